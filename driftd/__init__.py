@@ -1,0 +1,3 @@
+"""driftd watches LLM products for slow drift."""
+
+__version__ = "0.1.0"

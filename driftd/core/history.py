@@ -1,0 +1,70 @@
+"""The scores of one monitor on one target, as detectors read them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class TrackedCase:
+    id: str
+    # Changes with the case's input, checks or judge, which starts a new history for it.
+    version: str = ""
+    tags: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.version}:{self.id}"
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Parallel arrays sorted by run. `run` and `case` are indexes into a History."""
+
+    run: NDArray[np.int64]
+    case: NDArray[np.int64]
+    value: NDArray[np.floating[Any]]
+
+    def between(self, start: int, stop: int) -> Observations:
+        """Those of the runs from `start` up to, but without, `stop`."""
+        rows = slice(*self.run.searchsorted([start, stop]))
+        return Observations(self.run[rows], self.case[rows], self.value[rows])
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that was different in a run from the run before."""
+
+    at: datetime
+    what: Literal["model", "served model", "fingerprint", "prompt", "parameters", "judge"]
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class History:
+    # Runs are numbered from 0 in the order they were stored, which a jumping clock cannot upset.
+    # This history holds the runs numbered `first_run` and up.
+    first_run: int
+    times_s: NDArray[np.floating[Any]]
+    cases: tuple[TrackedCase, ...]
+    # Unknown results are absent from every metric.
+    metrics: Mapping[str, Observations]
+    # One for each result: 1 if it is unknown, else 0.
+    errors: Observations
+    # For each kind of check, the results in which it failed.
+    failed_checks: Mapping[str, Observations] = field(default_factory=dict)
+    events: tuple[Event, ...] = ()
+    # By run number: the commonest kind of failure in the run, and its message.
+    error_causes: Mapping[int, tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def next_run(self) -> int:
+        return self.first_run + len(self.times_s)

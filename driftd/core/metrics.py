@@ -1,0 +1,52 @@
+"""What each metric means: which way is worse, how much matters, and its share of the budget."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Unit = Literal["share", "number", "seconds", "usd", "count"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    label: str
+    worse: Literal["down", "up", "both"]
+    unit: Unit
+    # Shares: in points of 0 to 1. Amounts: relative. Numbers: relative, to at least 1.
+    least_effect: float
+    # Of the false-alert budget. Metrics without a share of their own split what is left.
+    budget_share: float | None = None
+    # An amount must also move this far: nobody cares that 2 ms became 4 ms.
+    least_absolute: float = 0.0
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in METRICS or self is ERRORS
+
+    @property
+    def is_amount(self) -> bool:
+        """Amounts are skewed and change by factors, so they are compared as logarithms."""
+        return self.unit in ("seconds", "usd", "count")
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("pass", "pass rate", "down", "share", 0.01, 0.4),
+        Metric("score", "score", "down", "number", 0.01, 0.15),
+        Metric("refused", "refusal rate", "up", "share", 0.01, 0.08),
+        Metric("latency_s", "latency", "up", "seconds", 0.2, 0.08, least_absolute=0.1),
+        Metric("output_tokens", "output tokens", "both", "count", 0.05, 0.08, least_absolute=1),
+        Metric("cost_usd", "cost", "up", "usd", 0.2, 0.04),
+        Metric("similarity", "similarity", "down", "number", 0.01),
+    )
+}
+SPARE_BUDGET_SHARE = 1 - sum(metric.budget_share or 0 for metric in METRICS.values())
+# Not a score: the share of results that are unknown. Outages are reported under this name.
+ERRORS = Metric("error", "unknown results", "up", "share", 0.01)
+
+
+def metric_named(name: str) -> Metric:
+    if name == ERRORS.name:
+        return ERRORS
+    return METRICS.get(name) or Metric(name, name, "both", "number", 0.05)

@@ -1,0 +1,108 @@
+"""CSV and JSON Lines as people save them, row by row with line numbers."""
+
+import csv
+import gzip
+import json
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from driftd.core.errors import InputError
+from driftd.core.files import shown_path
+from driftd.core.values import Json, Unquoted
+
+_DELIMITERS = ",;\t|"
+# How far down the header may be, below titles and notes.
+_HEADER_LINES = 30
+csv.field_size_limit(2**22)
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    delimiter: str
+    # Each row that is not empty, as wide as the header, after the line on which it ends.
+    rows: Iterator[tuple[int, list[str]]]
+
+
+def column_name(text: str) -> str:
+    return "_".join(text.lower().split())
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError:
+        fix = 'save it as UTF-8 (in a spreadsheet, "CSV UTF-8")'
+        raise InputError(f"{shown_path(path)}: not UTF-8 text; {fix}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{shown_path(path)}: the gzip file is cut short or damaged") from None
+    except OSError as error:
+        raise InputError(f"cannot read {shown_path(path)}: {error.strerror}") from None
+
+
+def read_table(
+    file: TextIO, path: Path, is_header: Callable[[list[str]], bool], wanted: str
+) -> Table:
+    """The header is the first line that `is_header` accepts. It also settles the delimiter."""
+    top = list(islice(file, _HEADER_LINES))
+    for number, line in enumerate(top, 1):
+        splits = {
+            each: next(csv.reader([line[: 2**16]], delimiter=each), []) for each in _DELIMITERS
+        }
+        for delimiter in sorted(splits, key=lambda each: -len(splits[each])):
+            header = [column_name(cell) for cell in splits[delimiter]]
+            if not is_header(header):
+                continue
+            name, times = Counter(filter(None, header)).most_common(1)[0]
+            if times > 1:
+                raise InputError(f'{shown_path(path)}:{number}: two columns are named "{name}"')
+            rows = _rows(chain(top[number:], file), delimiter, header, path, number)
+            return Table(header, delimiter, rows)
+    first = next((line.strip() for line in top if line.strip()), "")
+    found = f'it begins "{first[:80]}"' if first else "the file is empty"
+    raise InputError(f"{shown_path(path)}:1: expected a header with {wanted}, but {found}")
+
+
+def _rows(
+    lines: Iterator[str], delimiter: str, header: list[str], path: Path, above: int
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
+    width = max(index for index, name in enumerate(header) if name) + 1
+    try:
+        for row in reader:
+            if len(row) != width or not row[0].strip():
+                if not "".join(row).strip():
+                    continue
+                if len(row) < width or "".join(row[width:]).strip():
+                    fix = (
+                        "quote values that hold it" if len(row) > width else "is the row cut short?"
+                    )
+                    problem = f'{len(row)} fields for {width} columns split at "{delimiter}"; {fix}'
+                    raise csv.Error(problem)
+            yield above + reader.line_num, row[:width]
+    except csv.Error as error:
+        raise InputError(f"{shown_path(path)}:{above + reader.line_num}: {error}") from None
+
+
+def read_json_lines(file: TextIO, path: Path) -> Iterator[tuple[int, dict[str, Json]]]:
+    """Numbers stay as typed, as they do in YAML."""
+    decoder = json.JSONDecoder(parse_float=Unquoted, parse_int=Unquoted, parse_constant=Unquoted)
+    for number, line in enumerate(file, 1):
+        if not line.strip():
+            continue
+        try:
+            row = decoder.decode(line)
+        except (ValueError, RecursionError):
+            row = None
+        if not isinstance(row, dict):
+            raise InputError(f"{shown_path(path)}:{number}: expected one JSON object on each line")
+        yield number, {column_name(key): value for key, value in row.items()}

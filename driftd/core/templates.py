@@ -1,0 +1,17 @@
+"""`{{ name }}` placeholders. There is no logic, so filling one can neither loop nor run code."""
+
+import re
+from collections.abc import Mapping
+
+PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][\w.-]*)\s*\}\}")
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    """Replace placeholders in one pass, so that a value is never itself a template.
+
+    Unknown placeholders stay as they are.
+
+    >>> fill('{{a}} {{ b }} {{"json": 1}}', {"a": "{{b}}", "b": "010"})
+    '{{b}} 010 {{"json": 1}}'
+    """
+    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
