@@ -1,0 +1,186 @@
+"""Describe a change that was found: its size, onset and shape."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftd.core import (
+    DAY_S,
+    INTERVAL_LEVEL,
+    Departure,
+    Episode,
+    Estimate,
+    Event,
+    Explanation,
+    History,
+    Onset,
+    Scope,
+    Shift,
+    from_epoch,
+)
+from driftd.detect.carriers import carrying_cases, carrying_checks, carrying_tags
+from driftd.detect.groups import Group
+from driftd.detect.panel import Panel
+from driftd.stats import Floats, Ints, Shape, mixture_quantiles, ratio, slope_with_margin
+
+_QUANTILES = np.array([(1 - INTERVAL_LEVEL) / 2, 0.5, (1 + INTERVAL_LEVEL) / 2])
+_EARLIEST_ONSET_ROW = 3
+_SHORTEST_RAMP = 6
+_SURE_OF_SHAPE = 0.8
+# A change is found when noise happens to enlarge it. A prior under which small changes are the
+# more common, falling as size to this power, takes that back.
+_SIZE_PRIOR_POWER = 2.0
+_EVENT_MARGIN_RUNS = 2
+_MOST_EVENTS = 5
+_LONG_RUN_ROWS = 24
+
+
+@dataclass(frozen=True)
+class _Posterior:
+    """How probable each onset row is, for each shape."""
+
+    starts: dict[Shape, Ints]
+    weights: dict[Shape, Floats]
+
+    def onset_rows(self) -> list[int]:
+        starts, weights = np.hstack([*self.starts.values()]), np.hstack([*self.weights.values()])
+        below = np.cumsum(np.bincount(starts, weights))
+        return [int(row) for row in np.searchsorted(below, _QUANTILES * below[-1])]
+
+
+def describe(history: History, panel: Panel, scope: Scope) -> Episode:
+    """Describe a rise in `scope` that was found at the panel's last row."""
+    group, suite = Group(panel, scope), Group(panel, Scope())
+    posterior = _posterior(group)
+    earliest, onset, latest = posterior.onset_rows()
+    found = _shift(group, posterior, selected=True)
+    whole = found if scope.kind == "suite" else _shift(suite, posterior, selected=False)
+    bounds = np.array([whole.after.low, whole.after.high]) - whole.before
+    is_clear = scope.kind in ("suite", "steady") and (bounds * panel.direction > 0).all()
+    gradual = posterior.weights["ramp"].sum()
+    explanation = Explanation(
+        shift=whole if is_clear else found,
+        suite=whole,
+        onset=Onset(*(from_epoch(panel.times_s[row]) for row in (onset, earliest, latest))),
+        shape=(
+            "gradual"
+            if gradual > _SURE_OF_SHAPE
+            else "step"
+            if gradual < 1 - _SURE_OF_SHAPE
+            else "unclear"
+        ),
+        slope_per_week=_slope(suite if is_clear else group, earliest),
+        cases=carrying_cases(group, onset),
+        tags=carrying_tags(group, onset),
+        checks=carrying_checks(history, group, onset),
+        events=_events_near(history, panel, earliest, onset, latest),
+    )
+    count, total = panel.totals.count[earliest], panel.totals.sum[earliest]
+    means = panel.unmirrored(ratio(total, count))
+    return Episode(
+        reference={
+            panel.cases[i].key: (float(count[i]), float(count[i] * means[i]))
+            for i in np.flatnonzero(count)
+        },
+        departures=(_departure(group, onset),),
+        start_run=int(panel.runs[earliest]),
+        anchor_run=int(panel.runs[latest]),
+        explanation=explanation,
+    )
+
+
+def _posterior(group: Group) -> _Posterior:
+    stop = len(group.panel)
+    starts: dict[Shape, Ints] = {
+        "step": np.arange(_EARLIEST_ONSET_ROW, stop),
+        "ramp": np.arange(_EARLIEST_ONSET_ROW, stop - _SHORTEST_RAMP + 1),
+    }
+    fits = {s: group.measure(s, rows, np.full(len(rows), stop)) for s, rows in starts.items()}
+    # One noise level for all onsets, so that they are compared on the same footing.
+    noise = fits["step"].inflation[fits["step"].evidence.argmax()]
+    logs = {}
+    for shape, fit in fits.items():
+        size = np.maximum(fit.rise, np.sqrt(fit.variance * noise)) + 1e-12
+        logs[shape] = fit.exponent / noise - (_SIZE_PRIOR_POWER - 1) * np.log(size)
+        logs[shape][fit.rise <= 0] = -1e30
+    every = np.hstack([*logs.values()])
+    total = np.logaddexp.reduce(every)
+    weights = {shape: np.exp(each - total) for shape, each in logs.items()}
+    likely = {shape: each > 1e-5 for shape, each in weights.items()}
+    return _Posterior(
+        {shape: starts[shape][likely[shape]] for shape in starts},
+        {shape: weights[shape][likely[shape]] for shape in starts},
+    )
+
+
+def _shift(group: Group, posterior: _Posterior, selected: bool) -> Shift:
+    panel = group.panel
+    fits = [
+        group.measure(shape, starts, np.full(len(starts), len(panel)))
+        for shape, starts in posterior.starts.items()
+    ]
+    weights = np.hstack([*posterior.weights.values()])
+    rise, variance = np.hstack([f.rise for f in fits]), np.hstack([f.variance for f in fits])
+    variance = variance * np.hstack([f.inflation for f in fits])
+    if selected:
+        rise = rise - np.minimum(_SIZE_PRIOR_POWER * ratio(variance, rise), rise / 2)
+    before = float(np.average(np.hstack([f.before for f in fits]), weights=weights))
+    rises = mixture_quantiles(weights, rise, np.sqrt(variance), _QUANTILES)
+    low, after, high = sorted(panel.in_unit(before + each) for each in rises)
+    scope = group.scope
+    if scope.kind == "case":
+        scope = Scope("case", panel.cases[int(group.members.argmax())].id)
+    return Shift(scope, panel.in_unit(before), Estimate(after, low, high))
+
+
+def _slope(group: Group, earliest: int) -> Estimate | None:
+    """The regression slope from a little before the onset. Relative, for amounts."""
+    panel = group.panel
+    rows = slice(max(earliest - _SHORTEST_RAMP, 0), None)
+    weights = group.weights(np.array([earliest])).ravel() * (panel.totals.count[earliest] > 0)
+    size = panel.counts[rows] @ weights
+    rise = (panel.sums[rows] - panel.counts[rows] * panel.totals.mean[earliest]) @ weights
+    seen = size > 0
+    weeks = (panel.times_s[rows] - panel.times_s[-1]) / (7 * DAY_S)
+    fit = slope_with_margin(weeks[seen], ratio(rise, size)[seen], size[seen], INTERVAL_LEVEL)
+    if fit is None:
+        return None
+    slope, margin = fit[0] * panel.direction, fit[1]
+    values = np.array([slope, slope - margin, slope + margin])
+    if panel.gauge.metric.is_amount:
+        values = np.expm1(np.minimum(values, 50))
+    return Estimate(*values.tolist())
+
+
+def _events_near(
+    history: History, panel: Panel, earliest: int, onset: int, latest: int
+) -> tuple[Event, ...]:
+    times = panel.times_s
+    first = times[max(earliest - _EVENT_MARGIN_RUNS, 0)]
+    last = times[min(latest + _EVENT_MARGIN_RUNS, len(panel) - 1)]
+    near = [event for event in history.events if first <= event.at.timestamp() <= last]
+    near.sort(key=lambda event: abs(event.at.timestamp() - times[onset]))
+    return tuple(sorted(near[:_MOST_EVENTS], key=lambda event: event.at))
+
+
+def _departure(group: Group, onset: int) -> Departure:
+    panel, totals = group.panel, group.panel.totals
+    weights = group.weights(np.array([onset])).ravel() * (totals.count[onset] > 0)
+    before = after = panel.case_variance[onset]
+    if panel.binary:
+        rate = totals.mean[onset]
+        risen = ratio(totals.sum[-1] - totals.sum[onset], totals.count[-1] - totals.count[onset])
+        # A case that failed its first three runs may yet be one that fails half of the time.
+        half = (rate + risen) / 2
+        after = np.maximum.reduce([before, half * (1 - half), risen * (1 - risen)])
+    noise, used = group.expected_inflation(onset, _LONG_RUN_ROWS), weights > 0
+    level = np.average(totals.mean[onset], weights=weights + 1e-12)
+    return Departure(
+        direction=panel.direction,
+        onset_run=int(panel.runs[onset]),
+        found_run=int(panel.runs[-1]),
+        weights=panel.by_key(weights, used),
+        variance_before=panel.by_key(before * noise, used),
+        variance_after=panel.by_key(after * noise, used),
+        least_effect=float(panel.least_rise(np.asarray(level))),
+    )

@@ -1,0 +1,70 @@
+"""Set aside runs that stand alone, so that they neither alert nor spoil the reference."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import pdtrc
+
+from driftd.core import YEAR_S
+from driftd.detect.groups import broad_groups
+from driftd.detect.panel import Panel
+from driftd.stats import Bools
+
+_OUTLIER_SDS = 4.0
+_FIRST_JUDGED_ROW = 6
+_RECENT_ROWS = 24
+_MOST_RUNS_TO_CONFIRM = 5
+# How often a year unrelated lone runs may fall in a row, and so pass for a lasting change.
+_CHANCE_SPELLS_PER_YEAR = 0.01
+
+
+@dataclass(frozen=True)
+class Sorting:
+    # Rows that count as data.
+    counted: Bools
+    # Rows at which the tests may conclude something. An outlier waits for the next run.
+    settled: Bools
+    # The direction of an outlier in the last row that is still waiting, or 0.
+    waiting: int
+
+
+def sort_runs(panel: Panel) -> Sorting:
+    surprises = np.array([group.surprise for group in broad_groups(panel)])
+    counted, settled = np.ones(len(panel), bool), np.ones(len(panel), bool)
+    lone: list[int] = []
+    waiting, free_from, trusted_until = 0, _FIRST_JUDGED_ROW, 0
+    for row in np.flatnonzero((np.abs(surprises) > _OUTLIER_SDS).any(axis=0)).tolist():
+        if row < free_from:
+            continue
+        if row < trusted_until or _become_frequent(lone, row):
+            trusted_until = row + _RECENT_ROWS
+            continue
+        loudest = surprises[np.abs(surprises[:, row]).argmax()]
+        needed = _runs_to_confirm(len(lone), row, panel.gap_s[row])
+        spell = loudest[row : row + needed] * np.sign(loudest[row])
+        length = int(np.cumprod(spell >= max(2, min(spell[0] / 3, _OUTLIER_SDS))).sum())
+        free_from = row + length
+        if length == needed:
+            settled[row : free_from - 1] = False
+            trusted_until = free_from + _RECENT_ROWS
+            continue
+        counted[row:free_from] = settled[row:free_from] = False
+        lone.append(row)
+        if free_from == len(panel):
+            waiting = int(np.sign(loudest[row])) * panel.direction
+    return Sorting(counted, settled, waiting)
+
+
+def _runs_to_confirm(lone_count: int, row: int, gap_s: float) -> int:
+    """Two, unless this monitor has had so many lone runs that two in a row is no surprise."""
+    rate, needed = lone_count / (row + 100), 2
+    while rate**needed * YEAR_S / gap_s > _CHANCE_SPELLS_PER_YEAR:
+        needed += 1
+    return min(needed, _MOST_RUNS_TO_CONFIRM)
+
+
+def _become_frequent(lone: list[int], row: int) -> bool:
+    """An intermittent fault is made of lone runs. Once they crowd together, they count."""
+    recent = sum(earlier > row - _RECENT_ROWS for earlier in lone)
+    usual_rate = (len(lone) - recent + 0.5) / max(row - _RECENT_ROWS, _RECENT_ROWS)
+    return recent >= 3 and bool(pdtrc(recent, usual_rate * _RECENT_ROWS) < 1e-3)

@@ -1,0 +1,115 @@
+"""Sum the evidence for a rise over groups of cases, shapes and time scales, run by run."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftd.core import Scope
+from driftd.detect.budget import WINDOWS, least_rows, log_weight
+from driftd.detect.groups import Group, broad_groups, tag_groups
+from driftd.detect.panel import Panel
+from driftd.detect.single_cases import SingleCases
+from driftd.stats import Floats, Ints, Shape
+
+# Below this, even the most generous noise model would add nothing to the sum.
+_WORTH_A_LOOK_SDS = 3.0
+# Few enough to stay in the processor's cache.
+_ROWS_AT_ONCE = 512
+# Adoption of an improvement is in no hurry, so a few steps are enough to find one.
+_COARSE_WINDOWS: dict[Shape, tuple[int, ...]] = {"step": (4, 12, 36, 108, 324, 972)}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For each row, the log of the summed evidence, in all and by scope."""
+
+    total: Floats
+    by_scope: dict[Scope, Floats]
+
+
+class Scanner:
+    def __init__(self, panel: Panel, coarse: bool = False) -> None:
+        self.panel = panel
+        self._windows = _COARSE_WINDOWS if coarse else WINDOWS
+        self._groups = broad_groups(panel)
+        self._groups += tag_groups(self._groups[0])
+        self._cases = SingleCases(panel) if len(panel.cases) > 1 else None
+
+    def first_alarm(self, thresholds: Floats, first_row: int) -> tuple[int, Scope] | None:
+        """The first row whose evidence reaches its threshold, and where most of it lies."""
+        for start in range(first_row, len(self.panel), _ROWS_AT_ONCE):
+            stop = min(start + _ROWS_AT_ONCE, len(self.panel))
+            evidence = self.evidence(start, stop)
+            if (alarms := np.flatnonzero(evidence.total >= thresholds[start:stop])).size:
+                at = int(alarms[0])
+                return start + at, max(evidence.by_scope, key=lambda s: evidence.by_scope[s][at])
+        return None
+
+    def evidence(self, first_row: int, stop_row: int) -> Evidence:
+        """The evidence at each row reads that row and earlier ones only."""
+        by_scope: dict[Scope, Floats] = defaultdict(lambda: np.full(stop_row - first_row, -np.inf))
+        for shape in self._windows:
+            groups, cases = self._candidates(shape, first_row, stop_row)
+            for group, (starts, stops) in groups.items():
+                logs = self._weigh_group(group, shape, starts, stops)
+                np.logaddexp.at(by_scope[group.scope], stops - 1 - first_row, logs)
+            if self._cases and cases.size:
+                starts, stops, columns = cases
+                logs = self._weigh_cases(self._cases, starts, stops, columns)
+                for column in np.unique(columns[logs > 0]):
+                    own, scope = columns == column, Scope("case", self.panel.cases[column].key)
+                    counted = own & (logs > 0)
+                    np.logaddexp.at(by_scope[scope], stops[counted] - 1 - first_row, logs[counted])
+        nothing = np.full(stop_row - first_row, -np.inf)
+        return Evidence(np.logaddexp.reduce([nothing, *by_scope.values()]), by_scope)
+
+    def _candidates(
+        self, shape: Shape, first_row: int, stop_row: int
+    ) -> tuple[dict[Group, Ints], Ints]:
+        """Screen every window cheaply. Returns stacked starts and stops, and for cases columns."""
+        panel = self.panel
+        groups: dict[Group, list[Ints]] = defaultdict(list)
+        cases: list[Ints] = [np.zeros((3, 0), np.int64)]
+        for window in self._windows[shape]:
+            least = max(least_rows(window), first_row + 1)
+            if least > stop_row:
+                break
+            stops = np.arange(least, stop_row + 1)
+            starts = stops - window
+            ends = slice(least, stop_row + 1)
+            known = ends if panel.binary else slice(starts[0], starts[-1] + 1)
+            contrast = panel.totals.contrast(shape, starts, stops)
+            variance = contrast.information * panel.case_variance[known]
+            for group in self._groups:
+                rising = group.roughly(contrast, variance, known, starts) > _WORTH_A_LOOK_SDS
+                if rising.any():
+                    groups[group].append(np.array([starts[rising], stops[rising]]))
+            if self._cases and shape == "step":
+                if self._cases.events is not panel:
+                    contrast = self._cases.events.totals.contrast(shape, starts, stops)
+                found, columns = self._cases.candidates(contrast, ends)
+                cases.append(np.array([starts[found], stops[found], columns]))
+        return {group: np.hstack(found) for group, found in groups.items()}, np.hstack(cases)
+
+    def _weigh_group(self, group: Group, shape: Shape, starts: Ints, stops: Ints) -> Floats:
+        measure = group.measure(shape, starts, stops)
+        logs = measure.evidence + log_weight(group.scope.kind, shape, stops - starts)
+        matters = measure.rise >= self.panel.least_rise(measure.before)
+        if group.scope.kind != "suite":
+            seen = (self.panel.totals.count[starts] > 0) * 1.0
+            size = seen @ group.members
+            # A group of one is a case, and a tag on every case is the suite.
+            matters &= size > 1
+            if group.scope.kind == "tag":
+                matters &= size < seen.sum(axis=1)
+                tags = [each.members for each in self._groups if each.scope.kind == "tag"]
+                logs -= np.log(np.maximum((seen @ np.transpose(tags) > 1).sum(axis=1), 1))
+        return np.where(matters, logs, -np.inf)
+
+    def _weigh_cases(self, test: SingleCases, starts: Ints, stops: Ints, columns: Ints) -> Floats:
+        count = self.panel.totals.count
+        running = ((count[stops] > count[starts]) & (count[starts] > 0)).sum(axis=1)
+        weight = log_weight("case", "step", stops - starts) - np.log(np.maximum(running, 1))
+        several = (count[starts] > 0).sum(axis=1) > 1
+        return np.where(several, test.evidence(starts, stops, columns) + weight, -np.inf)

@@ -1,0 +1,42 @@
+"""Decide whether a further change inside an open incident is worth another alert."""
+
+from dataclasses import replace
+
+from driftd.core import Episode, Shift
+
+_CLEARLY_WORSE = 1.5
+
+
+def worsened(episode: Episode, further: Episode) -> tuple[Episode, bool]:
+    """Fold a change found since the anchor into the episode, and say whether it is news."""
+    told, new = episode.explanation, further.explanation
+    # Anchored after the finding, so that a silent step cannot be found again and again.
+    moved_on = replace(episode, anchor_run=further.departures[0].found_run)
+    scope = new.shift.scope
+    announced = next((s for s in (told.shift, told.suite) if s and s.scope == scope), None)
+    known = {case.name for case in told.cases}
+    cases = (*(case for case in new.cases if case.name not in known), *told.cases)[:10]
+    if announced is None:
+        if scope.kind == "steady" or not new.cases or new.cases[0].name in known:
+            return moved_on, False
+        explanation = replace(new, cases=cases, suite=_since(told.suite, new.suite))
+        departures = (*episode.departures, *further.departures)
+        return replace(moved_on, departures=departures, explanation=explanation), True
+    size, grown = announced.after.value - announced.before, new.shift.after.value - announced.before
+    if abs(grown) < _CLEARLY_WORSE * abs(size):
+        return moved_on, False
+    explanation = replace(
+        new,
+        shift=replace(new.shift, before=announced.before),
+        suite=_since(told.suite, new.suite),
+        onset=told.onset,
+        shape=told.shape if told.shape == new.shape == "gradual" else "unclear",
+        cases=cases,
+    )
+    is_wider = scope != told.shift.scope
+    departures = (*episode.departures, *(further.departures if is_wider else ()))
+    return replace(moved_on, departures=departures, explanation=explanation), True
+
+
+def _since(told: Shift | None, new: Shift | None) -> Shift | None:
+    return replace(new, before=told.before) if told and new else new

@@ -1,0 +1,52 @@
+"""Estimates with intervals."""
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from driftd.stats.arrays import Floats
+
+
+def slope_with_margin(
+    times: Floats, values: Floats, weights: Floats, level: float
+) -> tuple[float, float] | None:
+    """The least-squares slope and the half-width of its interval; None with too few points.
+
+    Neighbouring residuals are alike, so there are fewer independent points than points. The
+    count is corrected by their lag-one correlation, as in Santer and others (2000).
+
+    >>> days = np.arange(6.0)
+    >>> [round(x, 3) for x in slope_with_margin(days, 0.9 - 0.01 * days, np.ones(6), 0.9)]
+    [-0.01, 0.0]
+    """
+    count = len(times)
+    if count < 4 or np.ptp(times) <= 0:
+        return None
+    x = times - np.average(times, weights=weights)
+    y = values - np.average(values, weights=weights)
+    spread = float(weights @ x**2)
+    slope = float(weights @ (x * y)) / spread
+    residuals = np.sqrt(weights) * (y - slope * x)
+    squares = float(residuals @ residuals)
+    measured = float(residuals[1:] @ residuals[:-1]) / max(squares, 1e-300)
+    # Fitting a line takes correlation out of its residuals: about (2 + 4 rho) / count of it.
+    rho = min(max(measured + (2 + 4 * measured) / count, 0.0), 0.95)
+    freedom = max(count * (1 - rho) / (1 + rho) - 2, 2)
+    return slope, float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(squares / freedom / spread))
+
+
+def mixture_quantiles(weights: Floats, means: Floats, sds: Floats, levels: Floats) -> Floats:
+    """Quantiles of a mixture of normal distributions.
+
+    >>> one = np.ones(1)
+    >>> mixture_quantiles(one, 10 * one, one, np.array([0.05, 0.5])).round(2)
+    array([ 8.36, 10.  ])
+    """
+    sds = np.maximum(sds, 1e-12)
+    low = np.full(len(levels), (means - 6 * sds).min())
+    high = np.full(len(levels), (means + 6 * sds).max())
+    for _ in range(32):
+        middle = (low + high) / 2
+        below = ndtr((middle[:, None] - means) / sds) @ weights < levels * weights.sum()
+        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    quantiles: Floats = (low + high) / 2
+    return quantiles
