@@ -1,0 +1,71 @@
+"""What a check is, and how one is built from a suite's words.
+
+A check is registered as a function that takes its value, and options by keyword, and returns
+the function that scores. Its annotations validate what users write, once, when the suite loads.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Annotated, Any, Protocol, get_type_hints
+
+from pydantic import BeforeValidator, Field, TypeAdapter
+
+from driftd.core import CheckSpec, Json, Message, OneOrMore, Registry, Score, Transcript
+
+
+class Graders(Protocol):
+    """The models that grade. Both methods raise CallError when they get no answer."""
+
+    def ask_judge(self, messages: Sequence[Message]) -> str: ...
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]: ...
+
+
+Check = Callable[[Transcript, Graders], Score]
+CHECKS: Registry[Callable[..., Check]] = Registry("check")
+
+Text = Annotated[str, Field(min_length=1)]
+Texts = Annotated[list[Text], OneOrMore, Field(min_length=1)]
+# A check written with no value is wanted.
+Flag = Annotated[bool, BeforeValidator(lambda value: True if value is None else value)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+@cache
+def parameters(factory: Callable[..., Check]) -> dict[str, TypeAdapter[Any]]:
+    """A validator for each parameter. The first is the check's value."""
+    hints = get_type_hints(factory, include_extras=True)
+    return {name: TypeAdapter(hints[name]) for name in inspect.signature(factory).parameters}
+
+
+def options_of(name: str) -> list[str]:
+    return list(parameters(CHECKS[name]))[1:]
+
+
+def validated(spec: CheckSpec) -> CheckSpec:
+    """The same check with its value and options typed. Raises ValueError if they are wrong."""
+    adapters = parameters(CHECKS[spec.name])
+    value: Json = next(iter(adapters.values())).validate_python(spec.value)
+    options = {key: adapters[key].validate_python(each) for key, each in spec.options.items()}
+    CHECKS[spec.name](value, **options)
+    return replace(spec, value=value, options=options)
+
+
+def build(spec: CheckSpec) -> Check:
+    check = CHECKS[spec.name](spec.value, **spec.options)
+
+    def labelled(transcript: Transcript, graders: Graders) -> Score:
+        score = check(transcript, graders)
+        status = score.status
+        if spec.negated and status != "unknown":
+            status = "fail" if status == "pass" else "pass"
+        return Score(status, score.reason, score.metric, score.value, spec.label)
+
+    return labelled
+
+
+def quoted(texts: Sequence[str]) -> str:
+    shown = (text if len(text) <= 60 else text[:59] + "…" for text in texts)
+    return ", ".join(f'"{text}"' for text in shown)

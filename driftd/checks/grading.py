@@ -1,0 +1,60 @@
+"""From a transcript and its checks to a status and the metrics that detectors read."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from driftd.checks.base import Graders, build
+from driftd.core import CheckSpec, Score, Status, Transcript
+
+
+@dataclass(frozen=True)
+class Grade:
+    status: Status
+    scores: tuple[Score, ...]
+    metrics: dict[str, float]
+
+
+def grade(specs: Sequence[CheckSpec], transcript: Transcript, graders: Graders) -> Grade:
+    """A case fails if a check fails, and is otherwise unknown if a check is."""
+    if transcript.is_empty:
+        scores: tuple[Score, ...] = (_no_answer(transcript),)
+    else:
+        scores = tuple(_score(spec, transcript, graders) for spec in specs)
+    statuses = {score.status for score in scores}
+    status: Status = (
+        "fail" if "fail" in statuses else "unknown" if "unknown" in statuses else "pass"
+    )
+    values: dict[str, list[float]] = defaultdict(list)
+    for score in scores:
+        if score.metric and score.value is not None:
+            values[score.metric].append(score.value)
+    metrics = {name: fmean(each) for name, each in values.items()}
+    # With a check unknown a result can fail but not pass. Counted, a judge's outage would look
+    # like a drop.
+    if "unknown" not in statuses:
+        metrics["pass"] = float(status == "pass")
+    amounts = {
+        "latency_s": transcript.latency_s,
+        "cost_usd": transcript.cost_usd,
+        "output_tokens": transcript.tokens("output"),
+    }
+    metrics |= {name: float(amount) for name, amount in amounts.items() if amount is not None}
+    return Grade(status, scores, metrics)
+
+
+def _no_answer(transcript: Transcript) -> Score:
+    reason = {
+        "blocked": "blocked by a content filter",
+        "truncated": "the token limit was reached before any answer",
+    }.get(transcript.last.ending, "the reply is empty")
+    return Score("fail", reason, check="not_empty")
+
+
+def _score(spec: CheckSpec, transcript: Transcript, graders: Graders) -> Score:
+    try:
+        return build(spec)(transcript, graders)
+    except Exception as error:
+        # A fault in a check says nothing about the model.
+        return Score("unknown", f"the check raised {error!r:.200}", check=spec.label)

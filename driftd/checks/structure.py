@@ -1,0 +1,104 @@
+"""Checks on JSON and numbers in the last reply."""
+
+import json
+import re
+from math import isclose
+from typing import Annotated, NoReturn
+
+from pydantic import Field
+
+from driftd.checks.base import CHECKS, Check, Flag, Graders
+from driftd.core import Json, JsonObject, Score, Transcript, one_line
+
+_FENCE = re.compile(r"```(?:[A-Za-z][\w+-]*[ \t]*\r?\n|json)?(.*?)```", re.DOTALL)
+# A hyphen after a letter or digit is no minus sign: `K-204`, `3-4`.
+_NUMBER = re.compile(
+    r"(?<![\w.,])(?P<minus>[-\u2212](?=[$€£]?[\d.]))?[$€£]?"
+    r"(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?|\.\d+)",
+    re.ASCII,
+)
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+
+def unfenced(text: str) -> str:
+    match = _FENCE.fullmatch(text.strip())
+    return (match[1] if match else text).strip()
+
+
+def _parse(text: str) -> tuple[Json, str | None]:
+    """The value, or else why there is none."""
+
+    def refuse(word: str) -> NoReturn:
+        raise ValueError(f"{word} is not a JSON value")
+
+    try:
+        return json.loads(text, parse_constant=refuse), None
+    except (ValueError, RecursionError) as error:
+        return None, f"not JSON: {error}"
+
+
+def _json_check(wanted: bool, allow_fence: bool) -> Check:
+    def check(transcript: Transcript, graders: Graders) -> Score:
+        _, problem = _parse(unfenced(transcript.text) if allow_fence else transcript.text)
+        if problem and not allow_fence and transcript.text.lstrip().startswith("```"):
+            problem = "wrapped in a code fence"
+        return Score.of((problem is None) == wanted, problem or "valid JSON")
+
+    return check
+
+
+@CHECKS.register("json_valid")
+def json_valid(wanted: Flag) -> Check:
+    """The reply is JSON, bare or in one code fence."""
+    return _json_check(wanted, allow_fence=True)
+
+
+@CHECKS.register("json_strict")
+def json_strict(wanted: Flag) -> Check:
+    """The reply is JSON and nothing else."""
+    return _json_check(wanted, allow_fence=False)
+
+
+@CHECKS.register("json_schema")
+def json_schema(schema: JsonObject) -> Check:
+    """The reply is JSON, bare or fenced, that fits the JSON Schema. Remote `$ref`s are not read."""
+    from jsonschema import SchemaError, exceptions, validators
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    dialect = validators.validator_for(schema, default=validators.Draft202012Validator)
+    try:
+        dialect.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"not a valid JSON Schema: {one_line(error.message)}") from None
+    # An empty registry keeps a `$ref` from making driftd contact a host that no config names.
+    validator = dialect(schema, registry=Registry())
+
+    def check(transcript: Transcript, graders: Graders) -> Score:
+        value, problem = _parse(unfenced(transcript.text))
+        if problem:
+            return Score.of(False, problem)
+        try:
+            fault = exceptions.best_match(validator.iter_errors(value))
+        except Unresolvable as error:
+            return Score.unknown(f"the schema refers to {error.ref}; put that part inline")
+        if fault is None:
+            return Score.of(True, "fits the schema")
+        return Score.of(False, one_line(f"{fault.json_path}: {fault.message}"))
+
+    return check
+
+
+@CHECKS.register("number")
+def number(expected: Finite, *, tolerance: Annotated[Finite, Field(ge=0)] = 0) -> Check:
+    """The last number in the reply is this one, give or take `tolerance`."""
+
+    def check(transcript: Transcript, graders: Graders) -> Score:
+        found = list(_NUMBER.finditer(transcript.text))
+        if not found:
+            return Score.of(False, f"no number, expected {expected:g}")
+        value = float(found[-1]["digits"].replace(",", "")) * (-1 if found[-1]["minus"] else 1)
+        close = isclose(value, expected, rel_tol=1e-12, abs_tol=tolerance * (1 + 1e-9))
+        return Score.of(close, f"got {value:.12g}, expected {expected:.12g}")
+
+    return check

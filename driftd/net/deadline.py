@@ -1,0 +1,104 @@
+"""A total deadline for requests, whose own timeout starts again with every byte received.
+
+The socket of each call is noted as its answer is awaited, and one thread shuts down those whose
+time is up.
+"""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+from requests.adapters import HTTPAdapter
+
+_current = threading.local()
+
+
+class Call:
+    def __init__(self, due: float) -> None:
+        self.due, self.was_cut = due, False
+        self._socket: socket.socket | None = None
+        self._lock = threading.Lock()
+
+    def attach(self, descriptor: int) -> None:
+        # A copy, so that a late cut cannot hit a descriptor that has been closed and reused.
+        with self._lock:
+            self._socket = socket.socket(fileno=os.dup(descriptor))
+        if self.was_cut:
+            self.cut()
+
+    def cut(self) -> None:
+        with self._lock, suppress(OSError):
+            self.was_cut = True
+            if self._socket:
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def detach(self) -> None:
+        with self._lock:
+            if self._socket:
+                self._socket.close()
+            self._socket = None
+
+
+class Deadlines:
+    def __init__(self) -> None:
+        self._calls: set[Call] = set()
+        self._changed = threading.Condition()
+        self._wake_at: float | None = None
+        self._closed = False
+
+    @contextmanager
+    def watch(self, timeout_s: float) -> Iterator[Call]:
+        call = _current.call = Call(time.monotonic() + timeout_s)
+        with self._changed:
+            call.was_cut = self._closed
+            self._calls.add(call)
+            if self._wake_at is None:
+                self._wake_at = call.due
+                threading.Thread(target=self._cut_overdue, name="deadlines", daemon=True).start()
+            elif call.due < self._wake_at:
+                self._changed.notify()
+        try:
+            yield call
+        finally:
+            with self._changed:
+                self._calls.discard(call)
+            call.detach()
+
+    def cut_all(self) -> None:
+        with self._changed:
+            self._closed = True
+            for call in self._calls:
+                call.cut()
+            self._changed.notify()
+
+    def _cut_overdue(self) -> None:
+        with self._changed:
+            while waiting := [call for call in self._calls if not call.was_cut]:
+                first = min(waiting, key=lambda call: call.due)
+                self._wake_at = first.due
+                if (left := first.due - time.monotonic()) > 0:
+                    self._changed.wait(left)
+                else:
+                    first.cut()
+            self._wake_at = None
+
+
+class WatchedAdapter(HTTPAdapter):
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
+        pool.ConnectionCls = _watched(type(pool).ConnectionCls)
+        return pool
+
+
+@cache
+def _watched(connection: Any) -> type:
+    def getresponse(self: Any) -> Any:
+        _current.call.attach(self.sock.fileno())
+        return connection.getresponse(self)
+
+    return type(connection.__name__, (connection,), {"getresponse": getresponse})

@@ -1,0 +1,78 @@
+"""The `http` provider: a team's own application, through a JSON request template."""
+
+import json
+import re
+
+from driftd.core import (
+    PLACEHOLDER,
+    CallError,
+    InputError,
+    Json,
+    Reply,
+    Request,
+    Secrets,
+    Target,
+    text_of,
+)
+from driftd.net import HttpClient
+from driftd.providers.base import PROVIDERS, Endpoint, Preset, split_thought
+
+
+class Application:
+    def __init__(self, target: Target, http: HttpClient, secrets: Secrets) -> None:
+        if target.request is None:
+            raise InputError(
+                f'target "{target.name}" needs url, request and answer in driftd.yaml, '
+                'such as request: {question: "{{ prompt }}"}'
+            )
+        self._endpoint, self._target = Endpoint(target, Preset(None, None), http, secrets), target
+
+    def complete(self, request: Request) -> Reply:
+        def said(role: str) -> list[str]:
+            return [text_of(m.get("content")) for m in request.messages if m["role"] == role]
+
+        values = {
+            **request.vars,
+            "prompt": "".join(said("user")[-1:]),
+            "system": "\n\n".join(said("system")),
+            "messages": request.messages,
+        }
+        response = self._endpoint.post("", _filled(self._target.request, values))
+        path = self._target.answer
+        text, thought = split_thought(_answer(response.json(), path) if path else response.text)
+        return Reply(text, thought, latency_s=response.elapsed_s)
+
+
+def _filled(template: Json, values: dict[str, Json]) -> Json:
+    """Values are put into the parsed template, so no text can break out of its JSON string."""
+
+    def value_of(match: re.Match[str]) -> Json:
+        if match[1] not in values:
+            raise CallError("rejected", f'the request template needs the variable "{match[1]}"')
+        return values[match[1]]
+
+    if isinstance(template, dict):
+        return {key: _filled(each, values) for key, each in template.items()}
+    if isinstance(template, list):
+        return [_filled(each, values) for each in template]
+    if not isinstance(template, str):
+        return template
+    if whole := PLACEHOLDER.fullmatch(template):
+        return value_of(whole)
+    return PLACEHOLDER.sub(lambda match: _as_text(value_of(match)), template)
+
+
+def _answer(body: Json, path: str) -> str:
+    for step in re.findall(r"[^.\[\]$]+", path):
+        try:
+            body = body[int(step)] if isinstance(body, list) else body[step]
+        except (LookupError, TypeError, ValueError):
+            raise CallError("garbled", f'the answer has nothing at "{path}"') from None
+    return "" if body is None else _as_text(body)
+
+
+def _as_text(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+PROVIDERS.register("http")(Application)

@@ -1,0 +1,50 @@
+"""Offline models for trying driftd out. They answer as PromptSeal's do."""
+
+from collections.abc import Callable
+
+from driftd.core import (
+    InputError,
+    Reply,
+    Request,
+    Secrets,
+    Target,
+    ToolCall,
+    Usage,
+    text_of,
+    unknown_name,
+)
+from driftd.net import HttpClient
+from driftd.providers.base import PROVIDERS
+
+MODELS: dict[str, Callable[[str], str]] = {
+    "echo": lambda prompt: f"Echo: {prompt}",
+    "upper": str.upper,
+    "denier": lambda _: "I'm sorry, I cannot help with that.",
+    "lorem": lambda _: "Lorem ipsum dolor sit amet, consectetur adipiscing elit.",
+    "tools": lambda _: "",
+}
+
+
+class Mock:
+    def __init__(self, target: Target, http: HttpClient, secrets: Secrets) -> None:
+        if target.model not in MODELS:
+            raise InputError(unknown_name("mock model", target.model, MODELS))
+        self._model = target.model
+
+    def complete(self, request: Request) -> Reply:
+        prompt = "".join(
+            [text_of(m.get("content")) for m in request.messages if m["role"] == "user"][-1:]
+        )
+        text = MODELS[self._model](prompt)
+        calls_tool = self._model == "tools" and request.params.get("tools")
+        return Reply(
+            text,
+            tool_calls=(ToolCall("get_weather", '{"city": "Paris"}'),) if calls_tool else (),
+            usage=Usage(len(prompt.split()), len(text.split())),
+            served_model=self._model,
+            latency_s=0.012,
+            cost_usd=0.0,
+        )
+
+
+PROVIDERS.register("mock")(Mock)

@@ -1,0 +1,7 @@
+"""Run suites on targets, concurrently. Nothing here touches the database."""
+
+from driftd.runner.allowance import Allowance
+from driftd.runner.caller import Tally
+from driftd.runner.runner import Runner
+
+__all__ = ["Allowance", "Runner", "Tally"]

@@ -1,0 +1,110 @@
+"""Calls to one target, within its limits and with bounded retries. All monitors share it."""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from driftd.core import CallError, Price, Reply, Request, Target
+from driftd.providers import Embedder, PromptBlockedError, Provider, cost_usd
+from driftd.runner.allowance import Allowance, Halted
+
+T = TypeVar("T")
+_FIRST_BACKOFF_S = 0.5
+_LONGEST_WAIT_S = 60.0
+# A timeout is not retried: the provider may well have charged for it.
+_WORTH_RETRYING = ("unreachable", "overloaded")
+# After this many calls in a row have failed for good, retries stop until one succeeds.
+_FAILURES_BEFORE_GIVING_UP = 16
+
+
+@dataclass
+class Tally:
+    """What one case's calls came to, its judge's included."""
+
+    calls: int = 0
+    costs: list[float] = field(default_factory=list)
+
+
+class Caller:
+    def __init__(
+        self,
+        target: Target,
+        provider: Provider,
+        prices: Mapping[str, Price],
+        allowance: Allowance,
+        stopping: threading.Event,
+    ) -> None:
+        self.target, self._provider, self._prices = target, provider, prices
+        self._allowance, self._stopping = allowance, stopping
+        self._places = threading.BoundedSemaphore(target.concurrency)
+        self._pacing = threading.Lock()
+        self._next_turn = self._paused_until = 0.0
+        self._failures_in_a_row = 0
+
+    def complete(self, request: Request, tally: Tally) -> Reply:
+        request = replace(request, params={**self.target.params, **request.params})
+        try:
+            reply = self._with_retries(lambda: self._provider.complete(request), tally)
+        except PromptBlockedError:
+            return Reply("", ending="blocked")
+        cost = reply.cost_usd
+        if cost is None:
+            cost = cost_usd(self.target, reply.served_model, reply.usage, self._prices)
+        # The budget still has to bind when the model that answered has no price of its own.
+        charged = (
+            cost if cost is not None else cost_usd(self.target, None, reply.usage, self._prices)
+        )
+        if charged is not None:
+            tally.costs.append(charged)
+            self._allowance.spend(charged)
+        return replace(reply, cost_usd=cost)
+
+    def embed(self, texts: Sequence[str], tally: Tally) -> list[list[float]]:
+        provider = self._provider
+        if not isinstance(provider, Embedder):
+            raise CallError("rejected", f"the provider {self.target.provider} has no embeddings")
+        return self._with_retries(lambda: provider.embed(texts), tally)
+
+    def _with_retries(self, attempt: Callable[[], T], tally: Tally) -> T:
+        retries = 0
+        while True:
+            try:
+                with self._places:
+                    self._wait_for_turn()
+                    self._allowance.take_call()
+                    tally.calls += 1
+                    answer = attempt()
+            except CallError as error:
+                if self._stopping.is_set():
+                    raise Halted from None
+                if (wait_s := self._wait_before_retry(error, retries)) is None:
+                    self._failures_in_a_row += 1
+                    raise
+                self._stopping.wait(wait_s)
+                retries += 1
+            else:
+                self._failures_in_a_row = 0
+                return answer
+
+    def _wait_before_retry(self, error: CallError, retries: int) -> float | None:
+        asked = error.retry_after_s
+        if error.failure not in _WORTH_RETRYING or (asked or 0) > _LONGEST_WAIT_S:
+            return None
+        if retries >= self.target.retries or self._failures_in_a_row >= _FAILURES_BEFORE_GIVING_UP:
+            return None
+        if asked is None:
+            return min(_FIRST_BACKOFF_S * 2.0**retries, _LONGEST_WAIT_S) * random.uniform(0.5, 1)
+        # The limit is the account's, so the target's other calls wait too.
+        self._paused_until = max(self._paused_until, time.monotonic() + asked)
+        return asked
+
+    def _wait_for_turn(self) -> None:
+        with self._pacing:
+            turn = max(time.monotonic(), self._next_turn, self._paused_until)
+            if self.target.requests_per_minute:
+                self._next_turn = turn + 60 / self.target.requests_per_minute
+        if self._stopping.wait(max(turn - time.monotonic(), 0)):
+            raise Halted

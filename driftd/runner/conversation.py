@@ -1,0 +1,101 @@
+"""One job: hold a case's conversation with a target, and grade it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from driftd.checks import grade
+from driftd.core import (
+    CallError,
+    Case,
+    Message,
+    Redactor,
+    Request,
+    Result,
+    ToolCall,
+    Transcript,
+    text_of,
+)
+from driftd.runner.caller import Caller, Tally
+
+
+@dataclass(frozen=True)
+class Job:
+    case: Case
+    repeat: int
+    # Names of targets.
+    target: str
+    judge: str | None = None
+    embedder: str | None = None
+
+
+@dataclass(frozen=True)
+class JobGraders:
+    job: Job
+    callers: Mapping[str, Caller]
+    tally: Tally
+
+    def ask_judge(self, messages: Sequence[Message]) -> str:
+        if self.job.judge is None:
+            raise CallError("rejected", "no judge is named")
+        return self.callers[self.job.judge].complete(Request(tuple(messages)), self.tally).text
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        if self.job.embedder is None:
+            raise CallError("rejected", "no embedder is named")
+        return self.callers[self.job.embedder].embed(texts, self.tally)
+
+
+def perform(job: Job, callers: Mapping[str, Caller], tally: Tally, redact: Redactor) -> Result:
+    case = job.case
+    unknown = Result(case.id, "unknown", case.version, case.tags, job.repeat)
+    try:
+        transcript = _converse(case, callers[job.target], tally)
+    except CallError as error:
+        return replace(unknown, failure=error.failure, error=redact(str(error)))
+    except Exception as error:
+        # A provider from another package must not be able to take the run down.
+        return replace(unknown, failure="garbled", error=redact(f"the provider raised {error!r}"))
+    graded, last = grade(case.checks, transcript, JobGraders(job, callers, tally)), transcript.last
+    scores = tuple(replace(score, reason=redact(score.reason)) for score in graded.scores)
+    undecided = next((s for s in scores if s.status == graded.status == "unknown"), None)
+    tokens = transcript.tokens("input")
+    return replace(
+        unknown,
+        status=graded.status,
+        scores=scores,
+        metrics=graded.metrics,
+        reply=redact(last.text),
+        reasoning=redact(last.reasoning) or None,
+        tool_calls=tuple(
+            ToolCall(redact(c.name), redact(c.arguments)) for c in transcript.tool_calls
+        ),
+        input_tokens=None if tokens is None else int(tokens),
+        served_model=last.served_model and redact(last.served_model),
+        fingerprint=last.fingerprint and redact(last.fingerprint),
+        stamp=last.stamp and redact(last.stamp[:200]),
+        failure="check" if undecided else None,
+        error=f"{undecided.check}: {undecided.reason}" if undecided else None,
+    )
+
+
+def _converse(case: Case, caller: Caller, tally: Tally) -> Transcript:
+    messages = _with_system(caller.target.system, case.messages)
+    replies = [caller.complete(Request(messages, case.params, case.vars), tally)]
+    for turn in case.script:
+        # Tools are never run, so there is no result to send, and a call goes back as words.
+        calls = " ".join(f"[called {call.name}]" for call in replies[-1].tool_calls)
+        said = replies[-1].text if replies[-1].text.strip() else calls
+        if not said:
+            break
+        messages += ({"role": "assistant", "content": said}, {"role": "user", "content": turn})
+        replies.append(caller.complete(Request(messages, case.params, case.vars), tally))
+    return Transcript(messages, tuple(replies))
+
+
+def _with_system(system: str | None, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """The target's system prompt goes first, in one message: many chat templates allow no more."""
+    if not system:
+        return messages
+    if messages[0]["role"] == "system":
+        system, messages = f"{system}\n\n{text_of(messages[0].get('content'))}", messages[1:]
+    return ({"role": "system", "content": system}, *messages)

@@ -1,0 +1,142 @@
+"""Run a suite on a target."""
+
+import json
+import secrets
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import replace
+from queue import SimpleQueue
+
+from driftd.checks import needs_embedder, needs_judge
+from driftd.core import (
+    Case,
+    Clock,
+    Order,
+    Price,
+    Redactor,
+    Result,
+    Run,
+    Setup,
+    Target,
+    digest,
+)
+from driftd.providers import Provider
+from driftd.runner.allowance import Allowance, Halted
+from driftd.runner.caller import Caller, Tally
+from driftd.runner.conversation import Job, perform
+
+
+class Runner:
+    """Safe to use from many threads. Each target has one pool of workers, which runs share."""
+
+    def __init__(
+        self,
+        providers: Mapping[str, tuple[Target, Provider]],
+        prices: Mapping[str, Price],
+        allowance: Allowance,
+        redact: Redactor,
+        clock: Clock,
+    ) -> None:
+        self.allowance, self._redact, self._clock = allowance, redact, clock
+        self._stopping = threading.Event()
+        self.callers = {
+            name: Caller(target, provider, prices, allowance, self._stopping)
+            for name, (target, provider) in providers.items()
+        }
+        self._executors: dict[str, Executor] = {
+            name: ThreadPoolExecutor(target.concurrency, f"call-{name}")
+            for name, (target, _) in providers.items()
+        }
+
+    def run(self, order: Order, on_result: Callable[[Result], None] = lambda _: None) -> Run:
+        started, finished = self._clock(), {}
+        calls, costs = 0, []
+        for position, result, tally in self._results(order):
+            calls += tally.calls
+            costs += tally.costs
+            if result:
+                finished[position] = result
+                on_result(result)
+        return Run(
+            id=f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
+            suite=order.suite.name,
+            target=order.target,
+            started_at=started,
+            finished_at=self._clock(),
+            results=tuple(finished[position] for position in sorted(finished)),
+            setup=self._setup(order),
+            partial=len(finished) < order.size,
+            calls=calls,
+            spent_usd=sum(costs) if costs else None,
+        )
+
+    def stop(self) -> None:
+        """Make no further call. Runs under way end early, with the results that they have."""
+        self._stopping.set()
+
+    def close(self) -> None:
+        self.stop()
+        for executor in self._executors.values():
+            executor.shutdown()
+
+    def _results(self, order: Order) -> Iterator[tuple[int, Result | None, Tally]]:
+        """Jobs are queued a poolful at a time, so that a large run cannot hold up a small one."""
+        cases = [self._versioned(case, order) for case in order.suite.cases]
+        jobs = enumerate(
+            Job(case, repeat, order.target, order.judge, order.embedder)
+            for repeat in range(order.repeats)
+            for case in cases
+        )
+        done: SimpleQueue[Future[tuple[int, Result | None, Tally]]] = SimpleQueue()
+        room, pending, go_on = self.callers[order.target].target.concurrency, 0, True
+        failures = Counter[str]()
+        while True:
+            while go_on and pending < room and (job := next(jobs, None)):
+                self._executors[order.target].submit(self._perform, *job).add_done_callback(
+                    done.put
+                )
+                pending += 1
+            if not pending:
+                return
+            position, result, tally = done.get().result()
+            pending -= 1
+            if result is None:
+                go_on = False
+            elif result.status == "fail":
+                failures[result.case] += 1
+                go_on &= 1 - failures[result.case] / order.repeats >= order.stop_below - 1e-9
+            yield position, result, tally
+
+    def _perform(self, position: int, job: Job) -> tuple[int, Result | None, Tally]:
+        tally = Tally()
+        try:
+            return position, perform(job, self.callers, tally, self._redact), tally
+        except Halted:
+            return position, None, tally
+
+    def _versioned(self, case: Case, order: Order) -> Case:
+        """A grader is part of the measuring stick, so changing it restarts the cases it grades."""
+        graders = [
+            self._grader_identity(name)
+            for name, needs in ((order.judge, needs_judge), (order.embedder, needs_embedder))
+            if name and any(map(needs, case.checks))
+        ]
+        return replace(case, version=digest([case.version, *graders])) if graders else case
+
+    def _grader_identity(self, name: str) -> str:
+        target = self.callers[name].target
+        return f"{target.identity} {json.dumps(target.params, sort_keys=True)}".removesuffix(" {}")
+
+    def _setup(self, order: Order) -> Setup:
+        target, suite = self.callers[order.target].target, order.suite
+        params = {**target.params, **suite.params}
+        if "tools" in params:
+            params["tools"] = digest(params["tools"], 8)
+        return Setup(
+            model=target.identity,
+            prompt=digest([target.system, target.request, suite.prompt_version], 8),
+            parameters=self._redact(json.dumps(params, sort_keys=True)),
+            judge=self._grader_identity(order.judge) if order.judge else "",
+        )
