@@ -1,0 +1,7 @@
+"""Ways to tell people. A channel makes one attempt at one alert; the outbox retries."""
+
+# Imported so that they register themselves.
+from driftd.channels import apprise, email, slack, webhook  # noqa: F401
+from driftd.channels.base import CHANNELS, Channel, SecretUrl, alert_text
+
+__all__ = ["CHANNELS", "Channel", "SecretUrl", "alert_text"]

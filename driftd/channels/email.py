@@ -1,0 +1,151 @@
+"""Email over SMTP."""
+
+import logging
+import smtplib
+import socket
+import ssl
+from contextlib import closing, suppress
+from email.message import EmailMessage
+from email.utils import format_datetime, parseaddr
+from html import escape
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import AfterValidator, Field
+
+from driftd.channels.base import CHANNELS, TIMEOUT_S, alert_text
+from driftd.core import (
+    Alert,
+    DeliveryError,
+    EnvName,
+    InputError,
+    Model,
+    OneOrMore,
+    Secrets,
+    Section,
+    digest,
+    one_line,
+)
+from driftd.net import HttpClient, is_loopback
+
+_log = logging.getLogger(__name__)
+_IMPLICIT_TLS_PORT = 465
+
+
+def _address(text: str) -> str:
+    if "@" not in parseaddr(text)[1] or not text.isprintable() or text.count("@") > 1:
+        raise ValueError(
+            f'expected one email address, got "{one_line(text)}"; write several as [a, b]'
+        )
+    return text
+
+
+Address = Annotated[str, AfterValidator(_address)]
+
+
+class EmailOptions(Model):
+    host: str = Field(pattern=r"^([\w.-]+|[\da-fA-F:]+)$", description="The SMTP server.")
+    port: int = Field(587, ge=1, le=65535, description="Port 465 means TLS from the start.")
+    sender: Address = Field(alias="from", description="The sender's address.")
+    to: Annotated[list[Address], OneOrMore] = Field(min_length=1, description="The recipients.")
+    username: str | None = Field(None, description="For the login. The default is the sender.")
+    password_env: EnvName | None = Field(None, description="The variable with the password.")
+    security: Literal["auto", "starttls", "tls", "none"] = Field(
+        "auto", description="`auto` insists on verified TLS, unless the server is on loopback."
+    )
+
+
+@CHANNELS.register("email")
+class Email:
+    Options: ClassVar[type[Model]] = EmailOptions
+
+    def __init__(
+        self, name: str, options: EmailOptions, http: HttpClient, secrets: Secrets
+    ) -> None:
+        self._options, self._redact, owner = options, secrets.redact, f'channel "{name}"'
+        self._password = options.password_env and secrets.require(options.password_env, owner)
+        if self._password and options.security == "none" and not is_loopback(options.host):
+            raise InputError(
+                f'{owner} would send its password unencrypted; remove "security: none"'
+            )
+        self.destination = digest(options.model_dump())
+
+    def send(self, alert: Alert) -> None:
+        options = self._options
+        try:
+            with closing(self._connect()) as server:
+                self._secure_and_log_in(server)
+                refused = server.send_message(email_message(alert, options.sender, options.to))
+                # The mail has been taken. A broken goodbye must not make it be sent again.
+                with suppress(OSError):
+                    server.quit()
+        except (OSError, UnicodeError) as error:
+            said = one_line(self._redact(str(error)))
+            message = f"{options.host}:{options.port}: {said}"
+            raise DeliveryError(message, _is_permanent(error)) from None
+        if refused:
+            _log.warning("%s refused the recipients %s", options.host, ", ".join(refused))
+
+    def _connect(self) -> smtplib.SMTP:
+        options = self._options
+        # Named here, or smtplib would ask DNS for this machine's name.
+        where = options.host, options.port, socket.gethostname()
+        if options.security == "tls" or (options.security, options.port) == (
+            "auto",
+            _IMPLICIT_TLS_PORT,
+        ):
+            return smtplib.SMTP_SSL(*where, timeout=TIMEOUT_S, context=ssl.create_default_context())
+        return smtplib.SMTP(*where, timeout=TIMEOUT_S)
+
+    def _secure_and_log_in(self, server: smtplib.SMTP) -> None:
+        options = self._options
+        server.ehlo_or_helo_if_needed()
+        may_skip = options.security == "auto" and is_loopback(options.host)
+        is_wanted = server.has_extn("starttls") or not may_skip
+        if is_wanted and options.security != "none" and not isinstance(server, smtplib.SMTP_SSL):
+            # Without a context smtplib would accept any certificate.
+            server.starttls(context=ssl.create_default_context())
+        if self._password:
+            server.login(options.username or parseaddr(options.sender)[1], self._password)
+
+
+def _is_permanent(error: Exception) -> bool:
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        return all(code >= 500 for code, _ in error.recipients.values())
+    return isinstance(error, smtplib.SMTPDataError) and error.smtp_code >= 500
+
+
+def email_message(alert: Alert, sender: str, recipients: list[str]) -> EmailMessage:
+    message = EmailMessage()
+    # `=?` would begin an encoded word, through which a name could pose as other text.
+    message["Subject"] = f"[driftd] {one_line(alert.headline)}".replace("=?", "= ?")
+    message["From"], message["To"] = sender, ", ".join(recipients)
+    message["Date"] = format_datetime(alert.created_at)
+    message["Auto-Submitted"] = "auto-generated"
+    # An incident's first mail bears its id, and every later one refers to that.
+    threads = [f"<incident.{each['id']}@driftd.invalid>" for each in alert.incidents[:20]]
+    is_first = alert.type == "opened"
+    message["Message-ID"] = threads.pop(0) if is_first else f"<{alert.id}@driftd.invalid>"
+    if threads:
+        message["References"] = " ".join(threads)
+        if not is_first:
+            message["In-Reply-To"] = threads[0]
+    message.set_content(alert_text(alert) + "\n", cte="quoted-printable")
+    body = "".join(map(_html, alert.sections))
+    page = f'<!doctype html><body style="font:15px/1.5 system-ui,sans-serif">{body}</body>'
+    message.add_alternative(page, subtype="html", cte="quoted-printable")
+    return message
+
+
+def _html(section: Section) -> str:
+    cell = "padding:3px 14px 3px 0;vertical-align:top"
+    rows = "".join(
+        f'<tr><th align="left" style="{cell};white-space:nowrap">{escape(label)}</th>'
+        f'<td style="{cell}">{escape(text)}</td></tr>'
+        for label, text in section.facts
+    )
+    parts = [f'<h2 style="font-size:18px">{escape(section.title)}</h2><table>{rows}</table>']
+    if section.link:
+        parts.append(f'<p><a href="{escape(section.link)}">Open the report</a></p>')
+    if section.commands:
+        parts.append(f"<pre>{escape(chr(10).join(section.commands))}</pre>")
+    return "".join(parts)

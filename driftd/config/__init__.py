@@ -1,0 +1,15 @@
+"""Read driftd.yaml and suite files, and refuse what is wrong before any call is paid for."""
+
+from driftd.config.project import find_config, load_project, require_project
+from driftd.config.secrets import Keyring
+from driftd.config.selection import Choice, Selection, surroundings
+
+__all__ = [
+    "Choice",
+    "Keyring",
+    "Selection",
+    "find_config",
+    "load_project",
+    "require_project",
+    "surroundings",
+]

@@ -1,0 +1,49 @@
+"""The ways to write a check in a suite."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from driftd.checks import CHECKS, options_of, validated
+from driftd.config.document import Document, Location
+from driftd.core import CheckSpec, unknown_name
+
+_EXAMPLE = 'expected a check such as "- contains: refund"'
+
+
+def read_checks(
+    document: Document, entries: Iterable[tuple[int, Any]], at: Location
+) -> tuple[CheckSpec, ...]:
+    specs: list[CheckSpec] = []
+    for index, entry in entries:
+        with document.blaming((*at, index)):
+            specs += checks_in(entry)
+    return tuple(specs)
+
+
+def checks_in(entry: Any) -> list[CheckSpec]:
+    """`name`, `{name: value, ...}` with options or more names, `{type, value}` or `{not: ...}`."""
+    if isinstance(entry, str):
+        entry = {entry: None}
+    if not isinstance(entry, dict) or not entry:
+        raise ValueError(_EXAMPLE)
+    if entry.keys() == {"not"}:
+        if len(inner := checks_in(entry["not"])) != 1:
+            raise ValueError('"not" takes one check')
+        return [replace(inner[0], negated=not inner[0].negated)]
+    if "type" in entry:
+        # PromptSeal's `weight` has no effect there either.
+        options = {k: v for k, v in entry.items() if k not in ("type", "value", "weight")}
+        named = {str(entry["type"]): entry.get("value")}
+    else:
+        first = next(iter(entry))
+        named = {k: v for k, v in entry.items() if CHECKS.find(k)} or {first: entry[first]}
+        options = {key: value for key, value in entry.items() if key not in named}
+    allowed = {name: options_of(name) for name in named}
+    known = {option for each in allowed.values() for option in each}
+    for key in options.keys() - known:
+        raise ValueError(unknown_name("check or option", key, [*known, *dict(CHECKS.items())]))
+    return [
+        validated(CheckSpec(name, value, {k: v for k, v in options.items() if k in allowed[name]}))
+        for name, value in named.items()
+    ]

@@ -1,0 +1,75 @@
+"""A monitor's entry in driftd.yaml, with every name in it checked."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from driftd.checks import needs_embedder, needs_judge
+from driftd.config.document import Document
+from driftd.config.project_schema import MonitorEntry, ProjectFile
+from driftd.config.suites import find_suite_files, merge_suites
+from driftd.core import METRICS, Monitor, Policy, Schedule, Suite, metric_named, unknown_name
+
+
+def read_monitor(
+    document: Document,
+    file: ProjectFile,
+    name: str,
+    read_suites: Callable[[tuple[str, ...]], list[Suite]] | None,
+) -> Monitor:
+    entry, at, root = file.monitors[name], ("monitors", name), document.path.parent
+
+    def require_known(key: str, kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+        for each in sorted(set(names) - set(known)):
+            raise document.error((*at, key), unknown_name(kind, each, known))
+
+    require_known("targets", "target", entry.targets, file.targets)
+    require_known("judge", "target", filter(None, [entry.judge]), file.targets)
+    require_known("channels", "channel", entry.channels or (), file.channels)
+    with document.blaming((*at, "timezone")):
+        Schedule.parse("daily", entry.timezone)
+    with document.blaming((*at, "schedule")):
+        schedule = Schedule.parse(entry.schedule, entry.timezone)
+    monitor = Monitor(
+        name=name,
+        suite=Suite(name, ()),
+        targets=tuple(dict.fromkeys(entry.targets)),
+        schedule=schedule,
+        channels=tuple(file.channels if entry.channels is None else dict.fromkeys(entry.channels)),
+        repeats=entry.repeats,
+        policy=_policy(document, name, entry),
+    )
+    if read_suites is None:
+        return monitor
+    with document.blaming((*at, "suite")):
+        if not entry.suite:
+            raise ValueError('the monitor has nothing to run; give it a "suite:"')
+        for pattern in entry.suite:
+            find_suite_files(pattern, root)
+    suite = merge_suites(name, read_suites(tuple(entry.suite)))
+    checks = [check for case in suite.cases for check in case.checks]
+    for key in ("least_effect", "floors", "ceilings", "ignore"):
+        require_known(key, "metric", getattr(entry, key), [*METRICS, *(c.name for c in checks)])
+    judge = (entry.judge or file.judge) if any(map(needs_judge, checks)) else None
+    if any(map(needs_judge, checks)) and not judge:
+        fix = 'name a target with "judge:", since a model that grades itself drifts with itself'
+        raise document.error(at, f"its suite has judged checks; {fix}")
+    if any(map(needs_embedder, checks)) and not file.embedder:
+        raise document.error(at, 'its suite compares by cosine; name a target with "embedder:"')
+    embedder = file.embedder if any(map(needs_embedder, checks)) else None
+    return replace(monitor, suite=suite, judge=judge, embedder=embedder)
+
+
+def _policy(document: Document, name: str, entry: MonitorEntry) -> Policy:
+    for key in ("least_effect", "floors", "ceilings"):
+        for metric, level in getattr(entry, key).items():
+            is_share = metric_named(metric).unit == "share"
+            if is_share and not 0 <= level <= (0.999 if key == "least_effect" else 1):
+                problem = f"expected a share from 0 to 1; write {level:g}% or {level / 100:g}"
+                raise document.error(("monitors", name, key, metric), problem)
+    return Policy(
+        entry.false_alerts_per_year,
+        entry.least_effect,
+        entry.floors,
+        entry.ceilings,
+        frozenset(entry.ignore),
+    )

@@ -1,0 +1,155 @@
+"""Find and load driftd.yaml."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from driftd.channels import CHANNELS
+from driftd.checks import load_custom_checks
+from driftd.config.document import Document, Location
+from driftd.config.monitors import read_monitor
+from driftd.config.project_schema import ChannelEntry, PriceEntry, ProjectFile, TargetEntry
+from driftd.config.suites import load_suites
+from driftd.core import (
+    Budget,
+    ChannelSpec,
+    Digest,
+    InputError,
+    Price,
+    Project,
+    ReportSettings,
+    Schedule,
+    Target,
+    parse_duration,
+    read_text,
+    unknown_name,
+)
+from driftd.providers import PROVIDERS, is_priced
+
+CONFIG_NAME = "driftd.yaml"
+
+
+def find_upwards(name: str) -> Path | None:
+    here = Path.cwd()
+    return next((p for folder in (here, *here.parents) if (p := folder / name).is_file()), None)
+
+
+def find_config(given: Path | None) -> Path | None:
+    if named := given or os.environ.get("DRIFTD_CONFIG"):
+        return Path(named, CONFIG_NAME) if Path(named).is_dir() else Path(named)
+    return find_upwards(CONFIG_NAME)
+
+
+def require_project(given: Path | None, with_suites: bool = True) -> Project:
+    if path := find_config(given):
+        return load_project(path, with_suites)
+    raise InputError(
+        f"there is no {CONFIG_NAME} here or in a folder above. "
+        "Run `driftd init` to start a project, or name the file with --config."
+    )
+
+
+def bare_project(root: Path) -> Project:
+    return Project(root, None, root / ".driftd", ReportSettings(root / "reports"))
+
+
+def load_project(path: Path, with_suites: bool = True) -> Project:
+    """Going without suites is faster, and lets `status` and `ack` work while one is broken."""
+    document, root = Document(path), path.absolute().parent
+    file = document.validate(ProjectFile, document.data)
+    for index, name in enumerate(file.checks if with_suites else ()):
+        with document.blaming(("checks", index)):
+            load_custom_checks(root / name)
+    for key in ("judge", "embedder"):
+        if (name := getattr(file, key)) and name not in file.targets:
+            raise document.error((key,), unknown_name("target", name, file.targets))
+    with document.blaming(("keep_replies",)):
+        keep_replies = parse_duration(file.keep_replies) if file.keep_replies else None
+    # Monitors often share their files.
+    read_suites = cache(lambda patterns: load_suites(patterns, root)) if with_suites else None
+    project = Project(
+        root=root,
+        config_path=path.absolute(),
+        data_dir=root / Path(file.data_dir).expanduser(),
+        report=ReportSettings(
+            root / Path(file.report.dir).expanduser(), file.report.url, file.report.replies
+        ),
+        targets={name: _target(document, name, each) for name, each in file.targets.items()},
+        channels={name: _channel(document, name, each) for name, each in file.channels.items()},
+        monitors={name: read_monitor(document, file, name, read_suites) for name in file.monitors},
+        judge=file.judge,
+        embedder=file.embedder,
+        prices={model: _price(entry) for model, entry in file.prices.items()},
+        budget=Budget(file.budget_usd_per_day, file.max_calls_per_day),
+        digest=_digest(document, file),
+        heartbeat_url_env=file.heartbeat_url_env,
+        metrics_port=file.metrics_port,
+        keep_replies=keep_replies,
+    )
+    if file.budget_usd_per_day is not None and with_suites:
+        _require_prices(document, project)
+    return project
+
+
+def _price(entry: PriceEntry) -> Price:
+    return Price(entry.input, entry.output, entry.cached_input)
+
+
+def _target(document: Document, name: str, entry: TargetEntry) -> Target:
+    at: Location = ("targets", name)
+    with document.blaming((*at, "provider")):
+        PROVIDERS[entry.provider]
+    is_application = entry.provider == "http"
+    with document.blaming(at):
+        if is_application and not ((entry.url or entry.base_url) and entry.request is not None):
+            raise ValueError('an http target needs "url" and "request"')
+        if not is_application and (entry.url or entry.request or entry.answer):
+            raise ValueError('"url", "request" and "answer" are for provider http; use "base_url"')
+        if not (is_application or entry.model):
+            raise ValueError('"model" is missing; add it')
+        if entry.system and entry.system_file:
+            raise ValueError('give "system" or "system_file", not both')
+        system = entry.system
+        if entry.system_file:
+            system = read_text(document.path.parent / entry.system_file).removesuffix("\n")
+    for header in entry.headers:
+        if header.lower() in ("authorization", "x-api-key", "api-key", "cookie"):
+            fix = "secrets are never written here; name a variable under headers_env"
+            raise document.error((*at, "headers", header), fix)
+    return Target(
+        **entry.model_dump(exclude={"model", "system", "system_file", "url", "base_url", "price"}),
+        name=name,
+        model=entry.model or name,
+        system=system,
+        base_url=entry.url or entry.base_url,
+        price=_price(entry.price) if entry.price else None,
+    )
+
+
+def _channel(document: Document, name: str, entry: ChannelEntry) -> ChannelSpec:
+    with document.blaming(("channels", name, "type")):
+        kind = CHANNELS[entry.type]
+    options = document.validate(kind.Options, entry.model_extra, ("channels", name))
+    return ChannelSpec(name, entry.type, options, entry.min_severity, entry.send_resolved)
+
+
+def _digest(document: Document, file: ProjectFile) -> Digest | None:
+    if file.digest is None:
+        return None
+    channels = tuple(file.channels if file.digest.channels is None else file.digest.channels)
+    for name in set(channels) - file.channels.keys():
+        raise document.error(("digest", "channels"), unknown_name("channel", name, file.channels))
+    with document.blaming(("digest", "schedule")):
+        return Digest(Schedule.parse(file.digest.schedule, file.digest.timezone), channels)
+
+
+def _require_prices(document: Document, project: Project) -> None:
+    used = {target for _, target in project.watched}
+    used |= {monitor.judge for monitor in project.monitors.values() if monitor.judge}
+    for name in sorted(used):
+        if not is_priced(project.targets[name], project.prices):
+            raise document.error(
+                ("budget_usd_per_day",),
+                f'the cost of target "{name}" is unknown, so this budget could not be kept. '
+                "Give the target a price, or cap calls with max_calls_per_day instead.",
+            )

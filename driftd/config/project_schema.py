@@ -1,0 +1,136 @@
+"""The keys of driftd.yaml."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from driftd.config.suite_schema import Name, Names, Params
+from driftd.core import EnvName, Model, OneOrMore, Severity, as_json
+from driftd.net import is_http_url
+
+
+def _url(text: str) -> str:
+    if not is_http_url(text):
+        raise ValueError("expected an address that begins with http:// or https://")
+    if re.match(r"\w+://[^/]*@", text):
+        raise ValueError("secrets are never written here; name a variable under headers_env")
+    return text
+
+
+def _percent(value: Any) -> Any:
+    """`5%` is 0.05."""
+    match = isinstance(value, str) and re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*%", value)
+    return float(match[1]) / 100 if match else value
+
+
+def _switch(value: Any) -> Any:
+    return (
+        {"true": {}, "false": None}.get(value.lower(), value) if isinstance(value, str) else value
+    )
+
+
+Url = Annotated[str, AfterValidator(_url)]
+Level = Annotated[float, BeforeValidator(_percent)]
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class PriceEntry(Model):
+    input: Dollars = Field(description="Dollars per million input tokens.")
+    output: Dollars = Field(description="Dollars per million output tokens.")
+    cached_input: Dollars | None = Field(None, description="For cached input tokens.")
+
+
+class TargetEntry(Model):
+    provider: Name = Field(description="How to reach it: see docs/providers.md.")
+    model: Name | None = Field(None, description="The model's name. Optional for `http`.")
+    base_url: Url | None = Field(None, description="Replaces the provider's address.")
+    api_key_env: EnvName | None = Field(None, description="The variable that holds the key.")
+    system: str | None = Field(None, description="The product's system prompt.")
+    system_file: str | None = Field(None, description="A file that holds the system prompt.")
+    params: Params = Field({}, description="Request fields. None is sent unless it is set.")
+    headers: dict[str, str] = Field({}, description="Further request headers.")
+    headers_env: dict[str, EnvName] = Field({}, description="Headers whose values are secret.")
+    timeout_s: float = Field(120, gt=0, le=3600, description="The deadline for one whole call.")
+    retries: int = Field(2, ge=0, le=10, description="After a 429, a 5xx or a broken connection.")
+    concurrency: int = Field(8, ge=1, le=256, description="Calls at once, over all monitors.")
+    requests_per_minute: float | None = Field(None, gt=0, description="Over all monitors.")
+    price: PriceEntry | None = Field(None, description="Whatever model answers.")
+    url: Url | None = Field(None, description="For `http`: where to POST.")
+    request: Annotated[Any, BeforeValidator(as_json)] = Field(
+        None, description="For `http`: the JSON body, with {{ prompt }} or {{ messages }} in it."
+    )
+    answer: str | None = Field(None, description="For `http`: the path to the text, as `a.0.b`.")
+
+
+class MonitorEntry(Model):
+    suite: Annotated[list[str], OneOrMore] = Field([], description="Suite files, folders or globs.")
+    targets: Annotated[Names, Field(min_length=1)] = Field(description="Each is watched by itself.")
+    schedule: str = Field(description="`every 6h` (s, m, h, d), or a cron line.")
+    timezone: str = Field("UTC", description="For a cron line, such as Europe/Berlin.")
+    channels: Names | None = Field(None, description="Where it alerts. The default is everywhere.")
+    judge: Name | None = Field(None, description="Replaces the project's judge.")
+    repeats: int = Field(1, ge=1, le=100, description="Results per case and run.")
+    false_alerts_per_year: float = Field(
+        0.1, gt=0, le=12, description="For each target, over all metrics and cases."
+    )
+    least_effect: dict[str, Annotated[Level, Field(gt=0)]] = Field(
+        {}, description="By metric: the smallest change that is worth an alert."
+    )
+    floors: dict[str, Level] = Field({}, description="By metric: two runs below it are a breach.")
+    ceilings: dict[str, Level] = Field({}, description="By metric: two runs above it are a breach.")
+    ignore: Names = Field([], description="Metrics not to watch for drift.")
+
+
+class ReportEntry(Model):
+    dir: str = Field("reports", description="Where the pages are written.")
+    url: Url | None = Field(None, description="Where that folder is served. Alerts link to it.")
+    replies: Literal["none", "suites", "all"] = Field(
+        "suites", description="Whose reply text is shown. `all` includes safety cases."
+    )
+
+
+class ChannelEntry(Model):
+    """The keys that every type of channel has."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str = Field(description="`slack`, `webhook`, `email` or `apprise`.")
+    min_severity: Severity = Field("info", description="Lesser alerts do not go here.")
+    send_resolved: bool = Field(True, description="Whether the end of an incident is sent.")
+
+
+class DigestEntry(Model):
+    schedule: str = Field("0 9 * * 1", description="When the summary is sent.")
+    timezone: str = Field("UTC", description="For the cron line.")
+    channels: Names | None = Field(None, description="The default is all of them.")
+
+
+class ProjectFile(Model):
+    data_dir: str = Field(".driftd", description="History is in `driftd.duckdb` there.")
+    report: ReportEntry = Field(default_factory=ReportEntry, description="The HTML report.")
+    targets: dict[Name, TargetEntry] = Field({}, description="Models and applications, by name.")
+    judge: Name | None = Field(None, description="The target that grades judged checks.")
+    embedder: Name | None = Field(None, description="The target that gives embeddings.")
+    monitors: dict[Name, MonitorEntry] = Field({}, description="What runs where, and when.")
+    channels: dict[Name, ChannelEntry] = Field({}, description="Where alerts go, by name.")
+    prices: dict[str, PriceEntry] = Field({}, description="By model, over the bundled list.")
+    checks: Annotated[list[str], OneOrMore] = Field(
+        [], description="Python files of custom checks."
+    )
+    budget_usd_per_day: float | None = Field(
+        None, gt=0, description="Monitors stop at it, per UTC day."
+    )
+    max_calls_per_day: int | None = Field(None, ge=1, description="The same, counting calls.")
+    digest: Annotated[DigestEntry | None, BeforeValidator(_switch)] = Field(
+        None, description="A weekly summary. `true` sends it on Mondays."
+    )
+    heartbeat_url_env: EnvName | None = Field(
+        None, description="Holds a URL to GET after each healthy cycle."
+    )
+    metrics_port: int | None = Field(
+        None, ge=1, le=65535, description="Serves /metrics and /healthz on loopback."
+    )
+    keep_replies: str | None = Field(
+        None, description="Such as `90d`. Older reply text is deleted; scores never are."
+    )

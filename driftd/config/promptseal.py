@@ -1,0 +1,93 @@
+"""promptseal.yaml, so that a PromptSeal project runs where it stands."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from driftd.config.document import Document
+from driftd.config.project_schema import Url
+from driftd.config.suite_schema import Params
+from driftd.core import EnvName, InputError, Model, Price, Target
+
+PROMPTSEAL_NAME = "promptseal.yaml"
+_BUILT_IN = ("openai", "openrouter", "ollama", "vllm", "mock")
+
+
+class _Judge(Model):
+    provider: str | None = None
+    params: Params = Field({})
+
+
+class _Defaults(Model):
+    provider: str = "mock:echo"
+    timeout_s: float = Field(60, gt=0)
+    repeat: int = Field(1, ge=1)
+    flaky_pass_rate: float = Field(1, gt=0, le=1)
+    concurrency: int = Field(1, ge=1, le=256)
+    retry_attempts: int = Field(3, ge=0, le=10)
+    # These two cannot change a verdict here: driftd paces its retries and caches nothing.
+    retry_backoff_s: float = 0.5
+    judge_cache: bool = True
+    # PromptSeal's starter file puts it here, where PromptSeal itself overlooks it.
+    judge: _Judge | None = None
+
+
+class _Pricing(Model):
+    input_per_1k_usd: float = 0
+    output_per_1k_usd: float = 0
+
+
+class _Provider(Model):
+    base_url: Url | None = None
+    api_key_env: EnvName | None = None
+    pricing: _Pricing | None = None
+
+
+class _Gate(Model):
+    min_pass_rate: float | None = Field(None, ge=0, le=1)
+    fail_on_regression: bool = True
+    alert_webhook: str | None = None
+
+
+class PromptSealFile(Model):
+    version: Any = None
+    suite: str = "app"
+    cases_dir: str = "cases"
+    defaults: _Defaults = Field(default_factory=_Defaults)
+    providers: dict[str, _Provider] = Field({})
+    judge: _Judge | None = None
+    ci: _Gate = Field(default_factory=_Gate)
+
+    @property
+    def named_judge(self) -> _Judge:
+        return self.judge or self.defaults.judge or _Judge()
+
+    def target(self, spec: str) -> Target | None:
+        """For `name:model`, if this file or PromptSeal knows the name."""
+        name, _, model = spec.partition(":")
+        if not model or (name not in self.providers and name not in _BUILT_IN):
+            return None
+        given = self.providers.get(name, _Provider())
+        if name not in _BUILT_IN and not given.base_url:
+            raise InputError(f'{PROMPTSEAL_NAME}: the provider "{name}" needs a base_url')
+        pricing, own_key = given.pricing, f"{name.upper()}_API_KEY" if name[:4] == "open" else None
+        return Target(
+            name=spec,
+            provider=name if name in _BUILT_IN else "openai",
+            model=model,
+            base_url=given.base_url,
+            api_key_env=given.api_key_env
+            or (own_key if given.base_url and name in _BUILT_IN else None),
+            timeout_s=self.defaults.timeout_s,
+            retries=self.defaults.retry_attempts,
+            concurrency=self.defaults.concurrency,
+            price=Price(pricing.input_per_1k_usd * 1000, pricing.output_per_1k_usd * 1000)
+            if pricing
+            else None,
+        )
+
+
+def load_promptseal(path: Path) -> PromptSealFile:
+    document = Document(path)
+    return document.validate(PromptSealFile, document.data)

@@ -1,0 +1,192 @@
+"""What `run`, `compare`, `seal` and `ci` run, by their arguments and whatever config there is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from driftd.checks import needs_embedder, needs_judge
+from driftd.config.project import bare_project, find_config, find_upwards, load_project
+from driftd.config.promptseal import PROMPTSEAL_NAME, PromptSealFile, load_promptseal
+from driftd.config.suites import load_suites, merge_suites
+from driftd.core import Case, InputError, Order, Project, Suite, Target, unknown_name
+from driftd.providers import PROVIDERS
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The command line's arguments."""
+
+    config: Path | None = None
+    # Files, folders, globs or monitors' names.
+    suites: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    judge: str | None = None
+    embedder: str | None = None
+    repeats: int | None = None
+    concurrency: int | None = None
+    tags: Sequence[str] = ()
+    exclude_tags: Sequence[str] = ()
+    cases: Sequence[str] = ()
+    skip_cases: Sequence[str] = ()
+
+    @property
+    def is_filtered(self) -> bool:
+        return any((self.tags, self.exclude_tags, self.cases, self.skip_cases))
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A suite, with what its own source says about running it."""
+
+    suite: Suite
+    targets: Sequence[str]
+    judge: str | None
+    repeats: int = 1
+
+
+class Selection:
+    def __init__(self, choice: Choice) -> None:
+        self._choice = choice
+        self.project, self.promptseal = surroundings(choice.config)
+        entries = [
+            each
+            for name in choice.suites
+            if name in self.project.monitors
+            for each in self._monitors([name])
+        ]
+        if patterns := [name for name in choice.suites if name not in self.project.monitors]:
+            entries += self._files(patterns)
+        self._entries = self._filtered(entries if choice.suites else self._everything())
+
+    @property
+    def suites(self) -> list[Suite]:
+        return [entry.suite for entry in self._entries]
+
+    def orders(self) -> list[Order]:
+        """Targets named as PROVIDER:MODEL join `project.targets` on the way."""
+        choice, orders = self._choice, []
+        for entry in self._entries:
+            checks = [check for case in entry.suite.cases for check in case.checks]
+            embedder = (
+                choice.embedder or self.project.embedder
+                if any(map(needs_embedder, checks))
+                else None
+            )
+            if any(map(needs_embedder, checks)) and not embedder:
+                raise InputError(
+                    f'"{entry.suite.name}" compares by cosine; add --embedder PROVIDER:MODEL'
+                )
+            for target in dict.fromkeys(choice.targets or entry.targets or self._only_target()):
+                judge = (
+                    self._judge(choice.judge or entry.judge or target)
+                    if any(map(needs_judge, checks))
+                    else None
+                )
+                names = self._target(target), judge, embedder and self._target(embedder)
+                orders.append(Order(entry.suite, *names, choice.repeats or entry.repeats))
+        return orders
+
+    def _everything(self) -> list[_Entry]:
+        if self.promptseal:
+            return self._files([str(self.project.root / self.promptseal.cases_dir)])
+        if not self.project.monitors:
+            raise InputError(
+                "there is nothing to run. Name a suite file, or start a project with `driftd init`."
+            )
+        return self._monitors(list(self.project.monitors))
+
+    def _monitors(self, names: list[str]) -> list[_Entry]:
+        monitors = (self.project.monitors[name] for name in names)
+        return [_Entry(each.suite, each.targets, each.judge, each.repeats) for each in monitors]
+
+    def _files(self, patterns: list[str]) -> list[_Entry]:
+        suites, seal = load_suites(patterns), self.promptseal
+        if seal and not any(suite.models for suite in suites):
+            suite, defaults = merge_suites(seal.suite, suites), seal.defaults
+            return [_Entry(suite, [defaults.provider], seal.named_judge.provider, defaults.repeat)]
+        # Files that give the same name are parts of one suite.
+        names = dict.fromkeys(suite.name for suite in suites)
+        merged = (merge_suites(name, [s for s in suites if s.name == name]) for name in names)
+        return [_Entry(each, each.models, each.judge or self.project.judge) for each in merged]
+
+    def _filtered(self, entries: list[_Entry]) -> list[_Entry]:
+        choice, cases = self._choice, [case for entry in entries for case in entry.suite.cases]
+        tags, ids = {tag for case in cases for tag in case.tags}, {case.id for case in cases}
+        for tag in set(choice.tags) - tags:
+            raise InputError(unknown_name("tag", tag, tags))
+        for pattern in (
+            p for p in (*choice.cases, *choice.skip_cases) if not any(_matches(i, [p]) for i in ids)
+        ):
+            raise InputError(unknown_name("case", pattern, ids))
+
+        def is_wanted(case: Case) -> bool:
+            is_tagged = not choice.tags or not set(choice.tags).isdisjoint(case.tags)
+            is_named = not choice.cases or _matches(case.id, choice.cases)
+            is_skipped = _matches(case.id, choice.skip_cases) or set(choice.exclude_tags) & set(
+                case.tags
+            )
+            return is_tagged and is_named and not is_skipped
+
+        kept = [
+            replace(e, suite=replace(e.suite, cases=tuple(filter(is_wanted, e.suite.cases))))
+            for e in entries
+        ]
+        if not any(entry.suite.cases for entry in kept):
+            raise InputError("the filters leave no case to run")
+        return [entry for entry in kept if entry.suite.cases]
+
+    def _only_target(self) -> list[str]:
+        project = self.project
+        names = [
+            n
+            for n in project.targets
+            if n not in (project.judge, project.embedder) and ":" not in n
+        ]
+        if len(names) != 1:
+            example = names[0] if names else "openai:gpt-4o-mini"
+            raise InputError(f"say what to run it on, such as -p {example} or -p mock:echo")
+        return names
+
+    def _judge(self, spec: str) -> str:
+        name = self._target(spec)
+        if self.promptseal and (params := self.promptseal.named_judge.params):
+            return self._adopt(
+                replace(self.project.targets[name], name=f"{name} (judge)", params=params)
+            )
+        return name
+
+    def _target(self, spec: str) -> str:
+        target = self.project.targets.get(spec) or (
+            self.promptseal and self.promptseal.target(spec)
+        )
+        if not target:
+            provider, _, model = spec.partition(":")
+            if not model:
+                known = unknown_name("target", spec, self.project.targets)
+                raise InputError(f"{known} Or write PROVIDER:MODEL, such as openai:gpt-4o-mini.")
+            PROVIDERS[provider]
+            target = Target(spec, provider, model)
+        return self._adopt(
+            replace(target, concurrency=self._choice.concurrency or target.concurrency)
+        )
+
+    def _adopt(self, target: Target) -> str:
+        self.project = replace(self.project, targets={**self.project.targets, target.name: target})
+        return target.name
+
+
+def surroundings(
+    config: Path | None, with_suites: bool = True
+) -> tuple[Project, PromptSealFile | None]:
+    """The project of driftd.yaml, or else of promptseal.yaml, or else of the working directory."""
+    path = find_config(config) or find_upwards(PROMPTSEAL_NAME)
+    if path is None:
+        return bare_project(Path.cwd()), None
+    if path.name == PROMPTSEAL_NAME:
+        return bare_project(path.absolute().parent), load_promptseal(path)
+    return load_project(path, with_suites), None
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,0 +1,67 @@
+"""The keys of a suite file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from driftd.core import Json, JsonObject, Model, OneOrMore, as_json
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Names = Annotated[list[Name], OneOrMore]
+
+
+def _sendable(params: dict[str, Json]) -> dict[str, Json]:
+    for key in params.keys() & {"model", "messages"}:
+        raise ValueError(f'driftd sets "{key}" itself; remove it from params')
+    if params.get("stream"):
+        raise ValueError('replies are read whole; remove "stream" from params')
+    return params
+
+
+Params = Annotated[JsonObject, AfterValidator(_sendable)]
+
+
+class MessageEntry(Model):
+    model_config = ConfigDict(extra="allow")
+
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[JsonObject] | None = None
+
+
+class Shared(Model):
+    """What a suite may give for all of its cases, and a case for itself."""
+
+    prompt: str | None = Field(None, description="The user's message, with {{ name }} for vars.")
+    system: str | None = Field(None, description="Sent after the target's own system prompt.")
+    vars: dict[str, Any] = Field({}, description="Values for placeholders. They stay as typed.")
+    params: Params = Field({}, description="Request fields, such as temperature.")
+    tools: list[JsonObject] | None = Field(None, description="In OpenAI's shape. Never executed.")
+    tool_choice: Annotated[Any, BeforeValidator(as_json)] = Field(
+        None, description="Sent as it is."
+    )
+    tags: Names = Field([], description="For selecting cases. Each tag is also watched for drift.")
+    asserts: Annotated[list[Any], OneOrMore] = Field([], description="Checks. All must pass.")
+    description: str | None = Field(None, description="For readers.")
+
+
+class CaseEntry(Shared):
+    id: Name = Field(description="Unique in the suite. History goes by it.")
+    messages: Annotated[list[MessageEntry], Field(min_length=1)] | None = Field(
+        None, description="A whole conversation, in place of prompt and system."
+    )
+    script: Annotated[list[str], OneOrMore] = Field(
+        [], description="Further user turns, each sent after a reply."
+    )
+
+
+class SuiteFile(Shared):
+    suite: Name | None = Field(None, description="Its name. The default is the file's.")
+    extends: str | None = Field(
+        None, description="A suite whose cases come first. Equal ids replace."
+    )
+    prompt_file: str | None = Field(None, description="A file that holds the suite's prompt.")
+    system_file: str | None = Field(
+        None, description="A file that holds the suite's system prompt."
+    )
+    cases_file: str | None = Field(None, description="CSV or JSON Lines with a case in each row.")
+    cases: list[CaseEntry] = Field([], description="The cases.")

@@ -1,0 +1,168 @@
+"""Load suite files: driftd's own, which include PromptSeal's, and PromptCheck's."""
+
+import glob
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from driftd.config.asserts import checks_in, read_checks
+from driftd.config.case_tables import read_case_rows
+from driftd.config.cases import build_case, filled, request_fields, values_of
+from driftd.config.document import Document, first_problem
+from driftd.config.promptcheck import is_promptcheck, read_promptcheck
+from driftd.config.suite_schema import CaseEntry, SuiteFile
+from driftd.core import (
+    PLACEHOLDER,
+    Case,
+    CheckSpec,
+    InputError,
+    Suite,
+    digest,
+    read_text,
+    shown_path,
+)
+
+MOST_CASES = 20_000
+_SUFFIXES = (".yaml", ".yml")
+_CONFIG_NAMES = ("driftd.yaml", "promptseal.yaml")
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    suite: Suite
+    # The files that it extends, nearest first.
+    ancestors: tuple[Path, ...] = ()
+
+
+def load_suites(patterns: Sequence[str], root: Path = Path()) -> list[Suite]:
+    """A suite for each file that paths and globs name, less those that others extend."""
+    paths = dict.fromkeys(
+        path.resolve() for each in patterns for path in find_suite_files(each, root)
+    )
+    loaded = {path: _load(path, ()) for path in paths}
+    extended = {ancestor for each in loaded.values() for ancestor in each.ancestors}
+    named = {(root / pattern).resolve() for pattern in patterns}
+    return [each.suite for path, each in loaded.items() if path not in extended - named]
+
+
+def merge_suites(name: str, suites: Sequence[Suite]) -> Suite:
+    cases: dict[str, Case] = {}
+    for case in (case for suite in suites for case in suite.cases):
+        # Two files that extend the same one both bring its cases.
+        if cases.setdefault(case.id, case) != case:
+            raise InputError(f'two files of the suite "{name}" have a case "{case.id}"; rename one')
+    prompts = [suite.prompt_version for suite in suites if suite.prompt_version]
+    return replace(
+        suites[0],
+        name=name,
+        cases=tuple(cases.values()),
+        prompt_version=digest(sorted(set(prompts))) if prompts else "",
+        params={key: value for suite in suites for key, value in suite.params.items()},
+    )
+
+
+def find_suite_files(pattern: str, root: Path) -> list[Path]:
+    path = root / pattern
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        found = [
+            p for p in path.rglob("*") if not any(s[0] == "." for s in p.relative_to(path).parts)
+        ]
+    else:
+        found = [root / name for name in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
+    files = sorted(p for p in found if p.suffix in _SUFFIXES and p.name not in _CONFIG_NAMES)
+    if not files:
+        raise InputError(f"there is no suite file at {shown_path(path)}; check the path")
+    return files
+
+
+def _load(path: Path, children: tuple[Path, ...]) -> _Loaded:
+    document = Document(path)
+    if is_promptcheck(document.data):
+        return _Loaded(read_promptcheck(document))
+    if isinstance(document.data, dict) and {"prompts", "providers"} <= document.data.keys():
+        raise document.error((), "this is a promptfoo config, which driftd does not run")
+    file = _with_text_files(document, document.validate(SuiteFile, document.data))
+    own: dict[str, Case] = {}
+    for case, place in _cases(document, file):
+        if case.id in own:
+            raise InputError(f'{place}the id "{case.id}" is used twice; give this case another')
+        if len(own) == MOST_CASES:
+            raise InputError(f"{place}a suite holds at most {MOST_CASES:,} cases; split it")
+        own[case.id] = case
+    framing = [file.prompt, file.system, file.vars]
+    suite = Suite(
+        name=file.suite or path.stem,
+        cases=tuple(own.values()),
+        prompt_version=digest(framing) if any(framing) else "",
+        params=request_fields(file),
+    )
+    if file.extends is None:
+        if not own:
+            raise document.error(("cases",), 'the suite has no cases; add some under "cases:"')
+        return _Loaded(suite)
+    parent_path = (path.parent / file.extends).resolve()
+    if parent_path in (*children, path):
+        raise document.error(("extends",), f"{file.extends} leads back to this file")
+    if not parent_path.is_file():
+        raise document.error(("extends",), f"there is no file {shown_path(parent_path)}")
+    parent = _load(parent_path, (*children, path))
+    kept = tuple(case for case in parent.suite.cases if case.id not in own)
+    merged = merge_suites(
+        file.suite or parent.suite.name, [replace(parent.suite, cases=kept), suite]
+    )
+    return _Loaded(merged, (parent_path, *parent.ancestors))
+
+
+def _with_text_files(document: Document, file: SuiteFile) -> SuiteFile:
+    texts = {}
+    for key in ("prompt", "system"):
+        if name := getattr(file, f"{key}_file"):
+            with document.blaming((f"{key}_file",)):
+                if getattr(file, key) is not None:
+                    raise ValueError(f'give "{key}" or "{key}_file", not both')
+                texts[key] = read_text(document.path.parent / name).removesuffix("\n")
+    return file.model_copy(update=texts)
+
+
+def _cases(document: Document, file: SuiteFile) -> Iterator[tuple[Case, str]]:
+    """Each case, and the start of a message about it."""
+    # Checks that every case shares are built once, unless they take a case's values.
+    templated = [
+        each for each in file.asserts if PLACEHOLDER.search(json.dumps(each, ensure_ascii=False))
+    ]
+    plain = [(index, each) for index, each in enumerate(file.asserts) if each not in templated]
+    common = read_checks(document, plain, ("asserts",))
+
+    def complete(entry: CaseEntry, own: tuple[CheckSpec, ...]) -> Case:
+        values = values_of(entry, file)
+        specs = [spec for each in templated for spec in checks_in(filled(each, values))]
+        return build_case(entry, (*common, *specs, *own), file)
+
+    for index, entry in enumerate(file.cases):
+        at = ("cases", index)
+        own = read_checks(document, enumerate(entry.asserts), (*at, "asserts"))
+        with document.blaming(at):
+            case = complete(entry, own)
+        yield case, str(document.error((*at, "id"), ""))
+    if file.cases_file is None:
+        return
+    path = document.path.parent / file.cases_file
+    used = json.dumps([file.prompt, file.system, templated], ensure_ascii=False)
+    for line, row in read_case_rows(path, set(PLACEHOLDER.findall(used)) - file.vars.keys()):
+        place = f"{shown_path(path)}:{line}: "
+        try:
+            entry = CaseEntry.model_validate(row)
+            yield (
+                complete(entry, tuple(s for each in entry.asserts for s in checks_in(each))),
+                place,
+            )
+        except ValidationError as error:
+            inside, problem = first_problem(error, ())
+            raise InputError(f"{place}{''.join(f'{step}: ' for step in inside)}{problem}") from None
+        except (ValueError, InputError) as error:
+            raise InputError(f"{place}{error}") from None

@@ -1,0 +1,37 @@
+"""The periodic summary."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from driftd.core import METRICS, WORST_FIRST, ProjectStatus, RunTotals, Section, plural
+from driftd.incidents.figures import level_text, moment_text
+from driftd.incidents.wording import finding_text, name_text
+
+_MOST_MONITORS = 20
+
+
+def digest_section(
+    status: ProjectStatus,
+    totals: Mapping[tuple[str, str], RunTotals],
+    period: tuple[datetime, datetime],
+    link: str | None,
+) -> Section:
+    start, end = period
+    ranked = sorted(status.monitors, key=lambda each: WORST_FIRST.index(each.state))
+    still_open = sum(len(each.open_incidents) for each in ranked)
+    ended = sum(bool(each.ending and start <= each.ending.at < end) for each in status.incidents)
+    facts = []
+    for each in ranked[:_MOST_MONITORS]:
+        total = totals.get((each.monitor, each.target), RunTotals())
+        words = [each.state, plural(total.runs, "run")]
+        if evaluated := total.passed + total.failed:
+            words.append(f"{level_text(METRICS['pass'], total.passed / evaluated)} passed")
+        words += map(finding_text, each.open_incidents)
+        facts.append((f"{name_text(each.monitor)} on {name_text(each.target)}", ", ".join(words)))
+    if len(ranked) > _MOST_MONITORS:
+        facts.append(("And", plural(len(ranked) - _MOST_MONITORS, "more monitor")))
+    if spent := sum(total.spent_usd for total in totals.values()):
+        facts.append(("Spent", f"${spent:,.2f}"))
+    verdict = f"{plural(still_open, 'incident')} open" if still_open else "no incident is open"
+    day = moment_text(end, end - start + timedelta(days=2))
+    return Section(f"driftd digest to {day}: {verdict}, {ended} ended", tuple(facts), link)
