@@ -1,0 +1,184 @@
+"""From a scores file's columns to histories."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from driftd.core import (
+    ERRORS,
+    Column,
+    Columns,
+    History,
+    InputError,
+    Observations,
+    TrackedCase,
+    column_name,
+    metric_named,
+    shown_path,
+    storable,
+)
+from driftd.importers.score_files import REQUIRED, SCORE_COLUMNS
+from driftd.importers.spellings import (
+    DateOrder,
+    DecimalMark,
+    SpellingError,
+    read_numbers,
+    read_times,
+)
+from driftd.stats import Floats, Ints
+
+MOST_CASES = 20_000
+
+
+@dataclass(frozen=True)
+class NamedHistory:
+    suite: str
+    model: str
+    history: History
+
+
+class Scores:
+    """A scores file that has been checked from its first row to its last."""
+
+    def __init__(
+        self, columns: Columns, dates: DateOrder | None = None, decimal: DecimalMark | None = None
+    ) -> None:
+        self._columns, path = columns, columns.path
+        if columns.header and (missing := sorted(REQUIRED - set(columns.header))):
+            has = ", ".join(columns.header[:12])
+            raise InputError(f'{shown_path(path)} has no "{missing[0]}" column, only: {has}')
+        self.row_count = len(columns.text["time"].codes) if columns.header else 0
+        self._suite = self._names("suite", path.name.partition(".")[0])
+        self._model, self._case = self._names("model", "model"), self._names("case", "all")
+        self._metric = self._names("metric", "score", column_name)
+        self._repeat, self._tags = self._names("repeat", ""), self._names("tags", "")
+        self._times_s = self._parsed("time", lambda texts: read_times(texts, dates))
+        if columns.numbers is None:
+            self._values = self._parsed("value", lambda texts: read_numbers(texts, decimal))
+        else:
+            self._refuse(
+                ~(np.abs(np.ma.filled(columns.numbers, 0)) <= 1e15),
+                "is not a usable number",
+                columns.numbers,
+            )
+            self._values = np.ma.filled(columns.numbers, np.nan)
+        self._refuse_out_of_range()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was read in a way that the file's owner might not expect."""
+        notes = []
+        if ignored := [name for name in self._columns.header if name and name not in SCORE_COLUMNS]:
+            notes.append(
+                f"ignored the columns {', '.join(ignored)}; driftd reads {', '.join(SCORE_COLUMNS)}"
+            )
+        if blanks := int(np.isnan(self._values).sum()):
+            notes.append(f"{blanks:,} of the values are blank, and count as unknown")
+        return notes
+
+    def histories(self) -> Iterator[NamedHistory]:
+        """One for each suite and model, in the order of their names."""
+        series = self._suite.codes.astype(np.int64) * len(self._model.distinct) + self._model.codes
+        order = np.argsort(series, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(series[order])) + 1):
+            if rows.size:
+                suite, model = (c.distinct[c.codes[rows[0]]] for c in (self._suite, self._model))
+                yield NamedHistory(suite, model, self._history(rows))
+
+    def _history(self, rows: Ints) -> History:
+        rows = rows[np.argsort(self._times_s[rows], kind="stable")]
+        is_new = np.diff(self._times_s[rows], prepend=-1) > 0
+        run, values, metric = np.cumsum(is_new) - 1, self._values[rows], self._metric.codes[rows]
+        case_codes, case = _dense(self._case.codes[rows])
+        if len(case_codes) > MOST_CASES:
+            problem = (
+                f"over {MOST_CASES:,} cases in one suite; a case is an input "
+                "that is run again and again"
+            )
+            raise self._columns.error(int(rows[0]), problem)
+        repeat = _dense(self._repeat.codes[rows])[1]
+        cell = (run * len(case_codes) + case) * (repeat.max() + 1) + repeat
+        _, first_row, result = np.unique(cell, return_index=True, return_inverse=True)
+        names = {code: self._metric.distinct[code] for code in _dense(metric)[0]}
+        is_error = np.isin(metric, [code for code, name in names.items() if name == ERRORS.name])
+        scored = ~np.isnan(values) & ~is_error
+        # A result is unknown if it is marked so, or if all of its values are blank.
+        unknown = np.bincount(result, is_error & (values == 1)) > 0
+        unknown |= np.bincount(result, ~np.isnan(values)) == 0
+        scored &= ~unknown[result]
+        chosen = {name: scored & (metric == code) for code, name in names.items()}
+        return History(
+            first_run=0,
+            times_s=self._times_s[rows[is_new]],
+            cases=self._cases(case_codes, case, self._tags.codes[rows]),
+            metrics={
+                n: Observations(run[c], case[c], values[c]) for n, c in chosen.items() if c.any()
+            },
+            errors=Observations(run[first_row], case[first_row], unknown.astype(float)),
+        )
+
+    def _cases(self, case_codes: Ints, case: Ints, tag_codes: Ints) -> tuple[TrackedCase, ...]:
+        # Blank sorts first, and a case keeps the last tags that it was given.
+        tagged = tag_codes >= (self._tags.distinct[0] == "")
+        latest = np.zeros(len(case_codes), np.int64)
+        latest[case[tagged]] = tag_codes[tagged]
+        return tuple(
+            TrackedCase(self._case.distinct[code], tags=_split(self._tags.distinct[tags]))
+            for code, tags in zip(case_codes, latest, strict=True)
+        )
+
+    def _names(self, name: str, default: str, tidy: Callable[[str], str] = str.strip) -> Column:
+        """The column, tidied and sorted. Where it is absent or blank, the default."""
+        if name not in self._columns.text:
+            return Column([default], np.zeros(self.row_count, np.uint8))
+        column = self._columns.text[name]
+        tidied = [storable(tidy(text)) or default for text in column.distinct]
+        number = {text: index for index, text in enumerate(sorted(set(tidied)))}
+        codes = np.array([number[text] for text in tidied], np.min_scalar_type(len(number)))
+        return Column(list(number), codes[column.codes])
+
+    def _parsed(self, name: str, read: Callable[[list[str]], list[float]]) -> Floats:
+        if not self.row_count:
+            return np.zeros(0)
+        column = self._columns.text[name]
+        try:
+            parsed: Floats = np.array(read(column.distinct))[column.codes]
+        except SpellingError as error:
+            raise self._columns.error_about(name, error.text, str(error)) from None
+        return parsed
+
+    def _refuse_out_of_range(self) -> None:
+        values = self._values
+        for code, name in enumerate(self._metric.distinct):
+            metric, own = metric_named(name), self._metric.codes == code
+            if metric is ERRORS:
+                self._refuse(
+                    own & (np.nan_to_num(values) % 1 != 0), "of error must be 0 or 1", values
+                )
+            if metric.unit == "share":
+                problem = f"of {name} is not a share from 0 to 1; write 85% as 85% or 0.85"
+                self._refuse(own & ((values < 0) | (values > 1)), problem, values)
+            elif metric.is_amount:
+                self._refuse(
+                    own & (values < 0),
+                    f"of {name} is negative; leave it blank if it is unknown",
+                    values,
+                )
+
+    def _refuse(self, wrong: Any, problem: str, values: Any) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise self._columns.error(row, f"the value {values[row]:g} {problem}")
+
+
+def _dense(codes: Ints) -> tuple[Ints, Ints]:
+    """The codes in use, and each row's place among them."""
+    in_use = np.bincount(codes) > 0
+    return np.flatnonzero(in_use), (np.cumsum(in_use) - 1)[codes]
+
+
+def _split(tags: str) -> tuple[str, ...]:
+    return tuple(tag.strip() for tag in re.split("[,;|]", tags) if tag.strip())

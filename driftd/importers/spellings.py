@@ -1,0 +1,156 @@
+"""Dates and numbers as people spell them. A column is read one way, or refused as ambiguous."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from math import isfinite, nan
+from typing import Literal
+
+from dateutil import parser
+
+from driftd.core import DAY_S
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+
+_NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)[ ,T]*(.*)")
+_SPREADSHEET_EPOCH_S = -25_569 * DAY_S
+_WORDS = dict.fromkeys(("true", "pass", "passed", "yes"), 1.0)
+_WORDS |= dict.fromkeys(("false", "fail", "failed", "no"), 0.0)
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{decimal}]\d*)?(e[-+]?\d+)?", re.ASCII
+    )
+    for mark, decimal, group in (("point", ".", ","), ("comma", ",", "."))
+}
+_LARGEST = 1e15
+
+
+class SpellingError(ValueError):
+    def __init__(self, text: str, problem: str) -> None:
+        super().__init__(problem)
+        self.text = text
+
+
+def read_times(texts: Sequence[str], order: DateOrder | None = None) -> list[float]:
+    """Seconds since 1970. A time without a zone is UTC."""
+    numeric = {text: match for text in texts if (match := _NUMERIC_DATE.fullmatch(text.strip()))}
+    order = order or _date_order(numeric)
+    times = []
+    for text in texts:
+        try:
+            seconds = _seconds(
+                _reordered(numeric[text], order) if text in numeric else text.strip()
+            )
+        except (ValueError, OverflowError, Warning):
+            seconds = nan
+        if not 0 <= seconds < 2**33:
+            raise SpellingError(
+                text, f'"{text:.60}" is not a time; write it like 2026-03-04T06:00:00Z'
+            )
+        times.append(seconds)
+    return times
+
+
+def _date_order(dates: dict[str, re.Match[str]]) -> DateOrder:
+    first, middle, last = ({int(m[group]) for m in dates.values()} for group in (1, 3, 4))
+    orders: list[DateOrder] = []
+    if max(middle, default=0) <= 12:
+        orders.append("dmy")
+    # With dots the day comes first wherever they are used.
+    if max(first, default=0) <= 12 and not all(m[2] == "." for m in dates.values()):
+        orders.append("mdy")
+    # A year changes less often than a day does.
+    if max(last, default=99) <= 31 and max(middle) <= 12 and len(last) > len(first):
+        orders.append("ymd")
+    readings = {tuple(_reordered(m, each) for m in dates.values()) for each in orders}
+    if len(readings) > 1:
+        text = next(t for t, m in dates.items() if len({_reordered(m, o) for o in orders}) > 1)
+        options = " or ".join(f"--dates {each}" for each in orders)
+        raise SpellingError(text, f'the date "{text}" is ambiguous; say which it is with {options}')
+    return orders[0] if orders else "dmy"
+
+
+def _reordered(date: re.Match[str], order: DateOrder) -> str:
+    part = dict(zip(order, (int(date[1]), int(date[3]), int(date[4])), strict=True))
+    year = part["y"] + 2000 * (part["y"] < 100)
+    month = part["m"] if part["m"] <= 12 else 0  # Or the parser would swap it with the day.
+    return f"{year:04}-{month:02}-{part['d']:02} {date[5]}".strip()
+
+
+def _seconds(text: str) -> float:
+    if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+        return round(_SPREADSHEET_EPOCH_S + float(text.replace(",", ".")) * DAY_S)
+    if re.fullmatch(r"\d{10}(\.\d+)?|\d{13}", text):
+        return float(text) / (1000 if text.isdigit() and len(text) == 13 else 1)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = _parse_loosely(text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _parse_loosely(text: str) -> datetime:
+    # dateutil reads `GMT+2` as POSIX does, two hours west.
+    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text)
+    with warnings.catch_warnings():
+        # An abbreviation such as CST names several zones, and dateutil only warns.
+        warnings.simplefilter("error")
+        # It also fills in what is missing, which two different fillings give away.
+        one, other = (
+            parser.parse(text, default=datetime(y, m, m, tzinfo=UTC))
+            for y, m in ((2004, 1), (2008, 3))
+        )
+    if one != other:
+        raise ValueError
+    return one
+
+
+def read_numbers(texts: Sequence[str], mark: DecimalMark | None = None) -> list[float]:
+    """A blank is NaN. `85%` is 0.85, and TRUE or pass is 1."""
+    mark = mark or _decimal_mark(texts)
+    return [_number(text, mark) for text in texts]
+
+
+def _bare(text: str) -> str:
+    return re.sub(
+        r"(?<=\d)[\s'\u2019](?=\d{3})", "", text.strip(" \t\xa0\u202f%$").lower()
+    ).replace("\u2212", "-")
+
+
+def _decimal_mark(texts: Sequence[str]) -> DecimalMark:
+    if not (with_comma := [text for text in texts if "," in text]):
+        return "point"
+    for text in texts:
+        fits = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(_bare(text))]
+        if len(fits) == 1:
+            return "point" if fits == ["point"] else "comma"
+    text = with_comma[0]
+    if not _NUMBER["point"].fullmatch(_bare(text)):
+        return "point"
+    fix = "say which mark is the decimal one with --decimal comma or --decimal point"
+    raise SpellingError(text, f'the number "{text}" is ambiguous; {fix}')
+
+
+def _number(text: str, mark: DecimalMark) -> float:
+    value = nan
+    if mark == "point" and "_" not in text:
+        with suppress(ValueError):
+            value = float(text)
+    if not isfinite(value):
+        bare = _bare(text)
+        if not text.strip() or bare in _WORDS:
+            return _WORDS.get(bare, nan)
+        if _NUMBER[mark].fullmatch(bare) and any(map(str.isdigit, bare.partition("e")[0])):
+            plain = (
+                bare.replace(",", "")
+                if mark == "point"
+                else bare.replace(".", "").replace(",", ".")
+            )
+            value = float(plain) / (100 if "%" in text else 1)
+    if not abs(value) <= _LARGEST:
+        fix = "correct it, or leave it blank if the result is unknown"
+        raise SpellingError(text, f'the value "{text:.60}" is not a usable number; {fix}')
+    return value

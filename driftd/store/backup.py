@@ -1,0 +1,41 @@
+"""Copy the database while it is in use, and put a copy back."""
+
+import shutil
+from pathlib import Path
+
+import duckdb
+
+from driftd.core import InputError, one_line, shown_path
+from driftd.store.database import Database, connect, schema_version
+
+
+def back_up(db: Database, path: Path) -> None:
+    """Through DuckDB: a plain copy would lack the commits that are still in the log."""
+    draft = path.with_name(f".{path.name}.tmp")
+    for leftover in (draft, draft.with_name(f"{draft.name}.wal")):
+        leftover.unlink(missing_ok=True)
+    quoted = str(draft).replace("'", "''")
+    with db.session(write=True) as connection:
+        connection.execute(
+            f"ATTACH '{quoted}' AS copy (STORAGE_VERSION 'v1.4.0');"
+            "COPY FROM DATABASE driftd TO copy; CHECKPOINT copy; DETACH copy"
+        )
+    draft.replace(path)
+
+
+def restore(db: Database, path: Path, aside: Path) -> None:
+    """Replace the database with a backup. What was there is moved to `aside`."""
+    try:
+        with connect(path, read_only=True) as connection:
+            schema_version(connection, path)
+    except duckdb.Error as error:
+        raise InputError(
+            f"{shown_path(path)} is not a usable backup: {one_line(str(error))}"
+        ) from None
+    draft = db.path.with_suffix(".new")
+    with db.locked():
+        shutil.copyfile(path, draft)
+        for suffix in (".wal", ""):
+            if (old := Path(f"{db.path}{suffix}")).exists():
+                old.replace(f"{aside}{suffix}")
+        draft.replace(db.path)

@@ -1,0 +1,45 @@
+"""The schema. Append only: a migration that has been released is never edited.
+
+Times are naive UTC. There are no keys or indexes: they would make the file five times larger, and
+one writer at a time keeps ids unique.
+"""
+
+MIGRATIONS = (
+    """
+    -- The history of one suite, or one monitor, on one target.
+    CREATE TABLE series (
+        id INTEGER, suite TEXT, target TEXT, monitored BOOLEAN,
+        run_count INTEGER, analysed_count INTEGER, last_slot TIMESTAMP, confirm_at TIMESTAMP,
+        reference_runs INTEGER, is_improving BOOLEAN
+    );
+    -- What detectors remember, as JSON.
+    CREATE TABLE watches (series INTEGER, state TEXT);
+    CREATE TABLE cases (key INTEGER, series INTEGER, id TEXT, version TEXT, tags TEXT[]);
+    CREATE TABLE runs (
+        key INTEGER, id TEXT, series INTEGER, number INTEGER,
+        started_at TIMESTAMP, finished_at TIMESTAMP, slot TIMESTAMP, partial BOOLEAN,
+        passed INTEGER, failed INTEGER, unknown INTEGER, replayed INTEGER,
+        calls INTEGER, spent_usd DOUBLE,
+        model TEXT, served_model TEXT, fingerprint TEXT, prompt TEXT, parameters TEXT, judge TEXT,
+        failure TEXT, error TEXT
+    );
+    CREATE TABLE results (
+        series INTEGER, run INTEGER, case_key INTEGER, repeat INTEGER, status TEXT,
+        failed_checks TEXT[], checks TEXT, reply TEXT, reasoning TEXT, tool_calls TEXT,
+        input_tokens BIGINT, served_model TEXT, fingerprint TEXT, stamp TEXT,
+        failure TEXT, error TEXT
+    );
+    -- Every number that is watched. Each result also has a row for the metric `error`.
+    CREATE TABLE measurements (
+        series INTEGER, run INTEGER, case_key INTEGER, repeat INTEGER, metric TEXT, value DOUBLE
+    );
+    CREATE TABLE incidents (
+        id TEXT, series INTEGER, opened_at TIMESTAMP, resolved_at TIMESTAMP,
+        has_news BOOLEAN, body TEXT
+    );
+    CREATE TABLE silences (subject TEXT, until TIMESTAMP);
+    CREATE TABLE outbox (
+        position INTEGER, alert_id TEXT, channel TEXT, delivered_at TIMESTAMP, body TEXT
+    );
+    """,
+)

@@ -1,0 +1,40 @@
+"""Alerts on their way to channels."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from driftd.core import Delivery
+from driftd.store.codec import decode, encode
+from driftd.store.database import Database
+
+_ONE = "alert_id = ? AND channel = ?"
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, deliveries: Iterable[Delivery]) -> None:
+        """An alert that a channel already has, delivered or not, is not added again."""
+        with self._db.transaction():
+            for each in deliveries:
+                key = each.alert.id, each.channel
+                self._db.change(
+                    "INSERT INTO outbox SELECT (SELECT coalesce(max(position), 0) + 1 FROM outbox),"
+                    f" ?, ?, NULL, ? WHERE NOT EXISTS (FROM outbox WHERE {_ONE})",
+                    *key,
+                    encode(each),
+                    *key,
+                )
+
+    def pending(self) -> list[Delivery]:
+        rows = self._db.rows("SELECT body FROM outbox WHERE delivered_at IS NULL ORDER BY position")
+        return [decode(Delivery, body) for (body,) in rows]
+
+    def record_failure(self, delivery: Delivery) -> None:
+        sql = f"UPDATE outbox SET body = ? WHERE {_ONE}"
+        self._db.change(sql, encode(delivery), delivery.alert.id, delivery.channel)
+
+    def record_delivery(self, delivery: Delivery, now: datetime) -> None:
+        sql = f"UPDATE outbox SET delivered_at = ? WHERE {_ONE}"
+        self._db.change(sql, now, delivery.alert.id, delivery.channel)

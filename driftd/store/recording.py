@@ -1,0 +1,123 @@
+"""Write a finished run."""
+
+from collections import defaultdict
+
+from driftd.core import ERRORS, Json, Result, Run, Score, Series, ToolCall, commonest
+from driftd.store.codec import encode
+from driftd.store.database import Database
+from driftd.store.series import SeriesTable
+
+
+def add_run(db: Database, run: Run) -> None:
+    """All of it or none. A run that is already there is left as it is."""
+    with db.transaction():
+        series = SeriesTable(db).obtain(run.suite, run.target, run.monitored)
+        [(key, previous, is_stored)] = db.rows(
+            "SELECT coalesce(max(key), 0) + 1, max(key) FILTER (series = "
+            "?), bool_or(id = ?) FROM runs",
+            series.id,
+            run.id,
+        )
+        if is_stored:
+            return
+        cases = case_keys(db, series, {(r.case, r.version): r.tags for r in run.results})
+        places = [
+            {
+                "series": series.id,
+                "run": key,
+                "case_key": cases[r.case, r.version],
+                "repeat": r.repeat,
+            }
+            for r in run.results
+        ]
+        placed = list(zip(places, run.results, strict=True))
+        replayed = _replayed(db, previous, placed)
+        db.insert("runs", [_run_row(run, series) | {"key": key, "replayed": replayed}])
+        db.insert("results", [place | _result_row(result) for place, result in placed])
+        db.insert(
+            "measurements",
+            [
+                place | {"metric": metric, "value": value}
+                for place, result in placed
+                for metric, value in [
+                    *result.metrics.items(),
+                    (ERRORS.name, int(result.status == "unknown")),
+                ]
+            ],
+        )
+        db.change(
+            "UPDATE series SET run_count = run_count + 1, confirm_at = NULL,"
+            " last_slot = coalesce(?, last_slot) WHERE id = ?",
+            run.slot,
+            series.id,
+        )
+
+
+def case_keys(
+    db: Database, series: Series, tags: dict[tuple[str, str], tuple[str, ...]]
+) -> dict[tuple[str, str], int]:
+    """The key of each case and version, with new ones added and tags brought up to date."""
+    keys = {}
+    for key, name, version, stored in db.rows(
+        "SELECT key, id, version, tags FROM cases WHERE series = ?", series.id
+    ):
+        keys[name, version] = key
+        if (now := list(tags.get((name, version), stored))) != stored:
+            db.change("UPDATE cases SET tags = ? WHERE key = ?", now, key)
+    if new := [case for case in tags if case not in keys]:
+        [(first,)] = db.rows("SELECT coalesce(max(key), 0) + 1 FROM cases")
+        keys |= {case: key for key, case in enumerate(new, first)}
+        db.insert(
+            "cases",
+            [
+                {"key": keys[c], "series": series.id, "id": c[0], "version": c[1], "tags": tags[c]}
+                for c in new
+            ],
+        )
+    return keys
+
+
+def _run_row(run: Run, series: Series) -> dict[str, Json]:
+    failure = commonest([result.failure for result in run.results])
+    return vars(run.setup) | {
+        "id": run.id,
+        "series": series.id,
+        "number": series.run_count,
+        "started_at": run.started_at,
+        "finished_at": run.finished_at,
+        "slot": run.slot,
+        "partial": run.partial,
+        "passed": run.count("pass"),
+        "failed": run.count("fail"),
+        "unknown": run.count("unknown"),
+        "calls": run.calls,
+        "spent_usd": run.spent_usd,
+        "served_model": run.served_model,
+        "fingerprint": commonest([result.fingerprint for result in run.results]),
+        "failure": failure,
+        "error": commonest([result.error for result in run.results if result.failure == failure]),
+    }
+
+
+def _result_row(result: Result) -> dict[str, Json]:
+    plain = ("status", "reply", "reasoning", "input_tokens", "served_model", "fingerprint", "stamp")
+    return {name: getattr(result, name) for name in (*plain, "failure", "error")} | {
+        "failed_checks": sorted({each.check for each in result.scores if each.status == "fail"}),
+        "checks": encode(result.scores, tuple[Score, ...]),
+        "tool_calls": encode(result.tool_calls, tuple[ToolCall, ...])
+        if result.tool_calls
+        else None,
+    }
+
+
+def _replayed(db: Database, previous: int | None, placed: list[tuple[Json, Result]]) -> int:
+    """How many replies are the previous run's over again, down to their id and creation time."""
+    texts = defaultdict(set)
+    for _, result in placed:
+        texts[result.stamp].add(result.reply)
+    # Some servers put one id and time on everything, which proves nothing.
+    telling = [(p, r) for p, r in placed if r.stamp and len(texts[r.stamp]) == 1]
+    if previous is None or not telling:
+        return 0
+    before = set(db.rows("SELECT case_key, stamp, reply FROM results WHERE run = ?", previous))
+    return sum((place["case_key"], r.stamp, r.reply) in before for place, r in telling)

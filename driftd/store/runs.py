@@ -1,0 +1,133 @@
+"""Stored runs."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from driftd.core import ERRORS, Result, Run, RunSummary, RunTotals, Score, Series, Setup, ToolCall
+from driftd.store.codec import decode
+from driftd.store.database import Database
+from driftd.store.recording import add_run
+
+_SUMMARY = """
+    SELECT runs.id, suite, target, started_at, passed, failed, unknown, partial, served_model,
+        spent_usd, monitored, slot, replayed, error
+    FROM runs JOIN series ON series.id = runs.series
+"""
+
+
+class RunsTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, run: Run) -> None:
+        add_run(self._db, run)
+
+    def newest(
+        self, limit: int, suite: str | None = None, target: str | None = None, id_prefix: str = ""
+    ) -> list[RunSummary]:
+        sql = f"""{_SUMMARY}
+            WHERE suite = coalesce(?, suite) AND target = coalesce(?, target)
+                AND starts_with(runs.id, ?)
+            ORDER BY started_at DESC, key DESC LIMIT ?"""
+        return [RunSummary(*row) for row in self._db.rows(sql, suite, target, id_prefix, limit)]
+
+    def of_series(self, series: Series, first_run: int = 0) -> list[RunSummary]:
+        sql = f"{_SUMMARY} WHERE runs.series = ? AND number >= ? ORDER BY number"
+        return [RunSummary(*row) for row in self._db.rows(sql, series.id, first_run)]
+
+    def last_of_monitors(self) -> dict[tuple[str, str], RunSummary]:
+        rows = self._db.rows(f"{_SUMMARY} WHERE monitored AND number = run_count - 1")
+        return {(row[1], row[2]): RunSummary(*row) for row in rows}
+
+    def monitors_spending(self, since: datetime) -> tuple[int, float]:
+        [(calls, usd)] = self._db.rows(
+            "SELECT coalesce(sum(calls), 0), coalesce(sum(spent_usd), 0) FROM runs"
+            " JOIN series ON series.id = runs.series WHERE monitored AND finished_at >= ?",
+            since,
+        )
+        return int(calls), float(usd)
+
+    def monitors_totals(self, start: datetime, end: datetime) -> dict[tuple[str, str], RunTotals]:
+        rows = self._db.rows(
+            "SELECT suite, target, count(*), sum(passed), sum(failed), coalesce(sum(spent_usd), 0)"
+            " FROM runs JOIN series ON series.id = runs.series"
+            " WHERE monitored AND started_at >= ? AND started_at < ? GROUP BY ALL",
+            start,
+            end,
+        )
+        return {(suite, target): RunTotals(*totals) for suite, target, *totals in rows}
+
+    def load(self, run_id: str) -> Run:
+        with self._db.session():
+            [
+                (
+                    key,
+                    suite,
+                    target,
+                    started,
+                    finished,
+                    *setup,
+                    monitored,
+                    slot,
+                    partial,
+                    calls,
+                    usd,
+                )
+            ] = self._db.rows(
+                "SELECT key, suite, target, started_at, finished_at, model, prompt, parameters,"
+                " judge, monitored, slot, partial, calls, spent_usd"
+                " FROM runs JOIN series ON series.id = runs.series WHERE runs.id = ?",
+                run_id,
+            )
+            results = self._results(key)
+        return Run(
+            run_id,
+            suite,
+            target,
+            started,
+            finished,
+            results,
+            Setup(*setup),
+            monitored,
+            slot,
+            partial,
+            calls,
+            usd,
+        )
+
+    def forget_replies(self, before: datetime) -> None:
+        self._db.change(
+            "UPDATE results SET reply = NULL, reasoning = NULL, tool_calls = NULL"
+            " WHERE reply IS NOT NULL AND run IN (SELECT key FROM runs WHERE started_at < ?)",
+            before,
+        )
+
+    def _results(self, run_key: int) -> tuple[Result, ...]:
+        metrics: dict[tuple[int, int], dict[str, float]] = defaultdict(dict)
+        sql = (
+            "SELECT case_key, repeat, metric, value FROM measurements WHERE run = ? AND metric != ?"
+        )
+        for case_key, repeat, metric, value in self._db.rows(sql, run_key, ERRORS.name):
+            metrics[case_key, repeat][metric] = value
+        rows = self._db.rows(
+            "SELECT case_key, id, status, version, tags, repeat, checks, reply, reasoning,"
+            " tool_calls, input_tokens, served_model, fingerprint, stamp, failure, error"
+            " FROM results JOIN cases ON cases.key = case_key WHERE run = ? ORDER BY results.rowid",
+            run_key,
+        )
+        return tuple(
+            Result(
+                name,
+                status,
+                version,
+                tuple(tags),
+                repeat,
+                decode(tuple[Score, ...], checks or "[]"),
+                metrics[key, repeat],
+                reply,
+                thought,
+                decode(tuple[ToolCall, ...], calls or "[]"),
+                *rest,
+            )
+            for key, name, status, version, tags, repeat, checks, reply, thought, calls, *rest in rows
+        )

@@ -1,0 +1,35 @@
+"""A project's stored state, behind one object."""
+
+from pathlib import Path
+
+from driftd.core import History, Series
+from driftd.store.database import Database
+from driftd.store.histories import load_history
+from driftd.store.incidents import IncidentsTable
+from driftd.store.outbox import Outbox
+from driftd.store.runs import RunsTable
+from driftd.store.series import SeriesTable
+from driftd.store.spool import Spool
+
+
+class Store:
+    """Each call connects by itself. Wrap several in `session` or `transaction` to share one."""
+
+    def __init__(self, data_dir: Path, patience_s: float = 20) -> None:
+        self.database = database = Database(data_dir, patience_s)
+        self.session, self.transaction = database.session, database.transaction
+        self.series, self.runs = SeriesTable(database), RunsTable(database)
+        self.incidents, self.outbox = IncidentsTable(database), Outbox(database)
+        self.spool = Spool(data_dir)
+
+    def history(self, series: Series, first_run: int = 0) -> History:
+        return load_history(self.database, series, first_run)
+
+    def take_in_spool(self) -> int:
+        """Move finished runs into the database, and say how many there were."""
+        with self.session(write=True):
+            waiting = self.spool.waiting()
+            for run in waiting:
+                self.runs.add(run)
+                self.spool.remove(run)
+        return len(waiting)
