@@ -1,0 +1,120 @@
+"""The list of commands. Each is imported only when it is called, so that `--help` is quick."""
+
+import json
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from driftd import __version__
+
+COMMANDS = {
+    "Get started": {
+        "demo": "See driftd catch a simulated drift. Needs no key.",
+        "init": "Start a project.",
+        "doctor": "Test the config, targets and channels.",
+        "plan": "Say what a monitor can detect, and what it costs.",
+    },
+    "Watch": {
+        "daemon": "Run the monitors for ever.",
+        "tick": "Do once what is due, for cron.",
+        "status": "Show monitors, incidents and channels.",
+        "runs": "List stored runs.",
+        "history": "Show pass rates over time.",
+        "report": "Write the HTML report.",
+    },
+    "Act on an incident": {
+        "ack": "Say that somebody is on it.",
+        "silence": "Hold alerts for a while.",
+        "accept": "Adopt the new level as normal.",
+    },
+    "Test now": {
+        "run": "Run suites, with or without a config.",
+        "compare": "Run a suite on several models, side by side.",
+        "seal": "Freeze a baseline for git.",
+        "diff": "Compare two runs, or a run with the baseline.",
+        "ci": "Gate a change against the baseline.",
+    },
+    "Data": {
+        "backtest": "Replay a history as the daemon would have seen it.",
+        "backup": "Copy the database, also while the daemon runs.",
+        "restore": "Put a backup in place.",
+        "rename": "Carry history over to a monitor's or target's new name.",
+    },
+}
+
+
+class _LazyGroup(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for commands in COMMANDS.values():
+            for name, summary in commands.items():
+                self.add_command(TyperCommand(name, help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        if name is None:
+            return None, None, rest
+        one = typer.Typer(add_completion=False, rich_markup_mode=None)
+        command = import_module(f"driftd.cli.commands.{name}").command
+        if isinstance(command, typer.Typer):
+            return name, typer.main.get_command(command), rest
+        one.command(name)(command)
+        return name, typer.main.get_command(one), rest
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for heading, commands in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(8), summary) for name, summary in commands.items()])
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"driftd {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    config: Annotated[Path | None, typer.Option(help="The driftd.yaml to use.")] = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """driftd watches LLM products for slow drift. Start with `driftd demo`."""
+    if config:
+        os.environ["DRIFTD_CONFIG"] = str(config)
+
+
+def main() -> None:
+    # The tables here are small, and BLAS threads would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="driftd")
+    except Exception as error:
+        from driftd.core import DriftdError, printable
+
+        if isinstance(error, OSError):
+            error = DriftdError(f"{error.filename or 'input or output'}: {error.strerror or error}")
+        if not isinstance(error, DriftdError):
+            # Python would exit with 1, which here means that behaviour regressed.
+            sys.excepthook(type(error), error, error.__traceback__)
+            sys.exit(DriftdError.exit_code)
+        print(f"driftd: {printable(str(error))}", file=sys.stderr)
+        if "--json" in sys.argv:
+            print(json.dumps({"error": str(error)}))
+        sys.exit(error.exit_code)

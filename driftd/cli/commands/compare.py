@@ -1,0 +1,67 @@
+from typer import Exit
+
+from driftd.cli import options as o
+from driftd.cli.output import print_json
+from driftd.cli.records import full_run_json
+from driftd.cli.testing import choose, print_sheets, run_now, write_page
+from driftd.compare import Matrix, matrix
+from driftd.config import Selection
+from driftd.core import InputError, Json
+from driftd.report import matrix_page, matrix_sheet
+
+
+def command(
+    suites: o.Suites = None,
+    targets: o.Targets = None,
+    judge: o.Judge = None,
+    embedder: o.Embedder = None,
+    repeat: o.Repeat = None,
+    concurrency: o.Concurrency = None,
+    tags: o.Tags = None,
+    exclude_tags: o.ExcludeTags = None,
+    cases: o.Cases = None,
+    skip_cases: o.SkipCases = None,
+    html: o.Html = None,
+    config: o.Config = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Run a suite on several models, and say which is best or that the difference is noise.
+
+    Example: driftd compare suites/support.yaml -p openai:gpt-4o -p anthropic:claude-haiku-4-5
+    """
+    filters = tags, exclude_tags, cases, skip_cases
+    selection = Selection(
+        choose(config, suites, targets, (judge, embedder), (repeat, concurrency), filters)
+    )
+    orders = selection.orders()
+    names = [order.suite.name for order in orders]
+    if not (contested := [name for name in dict.fromkeys(names) if names.count(name) > 1]):
+        raise InputError("there is only one target to compare; give -p twice or more")
+    runs = run_now(selection.project, [order for order in orders if order.suite.name in contested])
+    matrices = [matrix([run for run in runs if run.suite == name]) for name in contested]
+    if html:
+        write_page(html, matrix_page(matrices))
+    if as_json:
+        print_json({"comparisons": [*map(_as_json, matrices)], "runs": [*map(full_run_json, runs)]})
+    else:
+        print_sheets([matrix_sheet(each) for each in matrices])
+    raise Exit(0 if all(each.recommended for each in matrices) else 3)
+
+
+def _as_json(found: Matrix) -> Json:
+    return {
+        "suite": found.suite,
+        "recommended": found.recommended,
+        "within_noise": found.is_within_noise,
+        "recommendation": found.recommendation,
+        "models": [
+            {
+                "model": each.snapshot.target,
+                "pass_rate": each.pass_rate,
+                "interval": each.interval,
+                "cost_usd": each.usd_per_result,
+                "latency_s": each.median_latency_s,
+            }
+            for each in found.entrants
+        ],
+    }

@@ -1,0 +1,51 @@
+import logging
+import os
+import signal
+import threading
+
+from driftd.cli.options import Config
+from driftd.cli.output import start_logging
+from driftd.config import load_project, require_project
+from driftd.core import system_clock
+from driftd.daemon import Daemon, Supervisor
+from driftd.workflows.services import Services
+from driftd.workflows.solitude import as_only_scheduler
+from driftd.workflows.status import project_status
+from driftd.workflows.watching import Watcher
+
+
+def command(config: Config = None) -> None:
+    """Run the monitors on their schedules, for ever.
+
+    SIGHUP reloads the config. SIGTERM or Ctrl-C ends it cleanly.
+
+    Example: driftd daemon --config /etc/driftd/driftd.yaml
+    """
+    start_logging(logging.INFO, with_times=True)
+    project = require_project(config)
+    path = project.config_path or project.root
+    daemon = Daemon(
+        Watcher(Services(project, system_clock)), lambda: load_project(path), Supervisor(os.environ)
+    )
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: setattr(daemon, "should_stop", True))
+    signal.signal(signal.SIGHUP, lambda *_: setattr(daemon, "should_reload", True))
+    with as_only_scheduler(project, "daemon"):
+        if project.metrics_port:
+            _serve_health(daemon, project.metrics_port)
+        daemon.run()
+    # A thread stuck in a name lookup or a user's check would keep Python from exiting, and the
+    # store needs no goodbye.
+    os._exit(0)
+
+
+def _serve_health(daemon: Daemon, port: int) -> None:
+    from driftd.web import LoopbackServer, health_pages
+
+    pages = health_pages(
+        lambda: project_status(daemon.watcher.project, daemon.watcher.store, system_clock()),
+        lambda: daemon.problem,
+    )
+    threading.Thread(
+        target=LoopbackServer(port, pages).serve_forever, name="health", daemon=True
+    ).start()

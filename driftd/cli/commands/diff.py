@@ -1,0 +1,47 @@
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from driftd.cli.options import AsJson, Baseline, Config, Html
+from driftd.cli.output import print_json
+from driftd.cli.testing import differences_json, print_sheets, write_page
+from driftd.config import surroundings
+from driftd.report import diff_page, diff_sheet
+from driftd.store import Store
+from driftd.workflows.baselines import baseline_path, diff_latest, diff_named
+
+
+def command(
+    first: Annotated[
+        str | None,
+        Argument(
+            metavar="[A]",
+            help='A run\'s id or its start, "previous", "baseline" or a baseline file.',
+        ),
+    ] = None,
+    second: Annotated[
+        str, Argument(metavar="[B]", help='A run\'s id or its start, or "latest".')
+    ] = "latest",
+    baseline: Baseline = None,
+    html: Html = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare two runs case by case, with a paired test. It calls no model.
+
+    With no arguments, the latest runs are compared with the baseline, or if there is none, with
+    the runs before them. Exits 1 on a regression, and 3 if no case can be compared.
+
+    Example: driftd diff previous latest
+    """
+    project, _ = surroundings(config, with_suites=False)
+    store, path = Store(project.data_dir), baseline_path(project, baseline)
+    found = [diff_named(store, path, first, second)] if first else diff_latest(project, store, path)
+    if html:
+        write_page(html, diff_page(found))
+    if as_json:
+        print_json(differences_json(found))
+    else:
+        print_sheets([diff_sheet(each) for each in found])
+    is_regression = any(each.verdict == "regression" for each in found)
+    raise Exit(1 if is_regression else 3 if any(each.after is None for each in found) else 0)

@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from typer import Exit, Option
+
+from driftd.cli.options import AsJson, Config
+from driftd.cli.output import print_json, print_table
+from driftd.config import require_project
+from driftd.core import system_clock
+from driftd.workflows.doctor import examine_project
+from driftd.workflows.services import Services
+
+
+def command(
+    config: Config = None,
+    send_test: Annotated[
+        bool, Option("--send-test", help="Send every channel a test alert.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Test the config, the store, every target (with one short call) and every channel.
+
+    Exits 2 if a setting is wrong, and 3 if something did not answer.
+
+    Example: driftd doctor --send-test
+    """
+    found = list(examine_project(Services(require_project(config), system_clock), send_test))
+    if as_json:
+        print_json({"checks": [vars(each) for each in found]})
+    else:
+        print_table(("", "", ""), [(each.outcome, each.subject, each.detail) for each in found])
+    outcomes = {each.outcome for each in found}
+    raise Exit(2 if "setup" in outcomes else 3 if "failed" in outcomes else 0)

@@ -1,0 +1,64 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from driftd.cli.options import AsJson, Config
+from driftd.cli.output import print_json, print_table, say
+from driftd.cli.records import run_json
+from driftd.config import surroundings
+from driftd.core import InputError, RunSummary, unknown_name
+from driftd.store import Store
+
+_BARS = "▁▂▃▄▅▆▇█"
+# So that noise does not look like a cliff.
+_LEAST_SPAN = 0.2
+
+
+def command(
+    suite: Annotated[str | None, Argument(help="Only this monitor or suite.")] = None,
+    limit: Annotated[int, Option("-n", "--limit", min=1, help="How many of the latest runs.")] = 40,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the pass rate of the latest runs, oldest on the left. A dot is a run with no score.
+
+    Example: driftd history support -n 60
+    """
+    store = Store(surroundings(config, with_suites=False)[0].data_dir)
+    with store.session():
+        every = [each for each in store.series.all() if each.run_count]
+        chosen = [
+            (s, store.runs.of_series(s, s.run_count - limit))
+            for s in every
+            if suite in (None, s.suite)
+        ]
+    if suite and not chosen:
+        raise InputError(
+            unknown_name("suite in the history", suite, {each.suite for each in every})
+        )
+    if as_json:
+        entries = [
+            {"suite": s.suite, "model": s.target, "runs": [*map(run_json, runs)]}
+            for s, runs in chosen
+        ]
+        print_json({"histories": entries})
+    elif not chosen:
+        say("No runs are stored yet.")
+    else:
+        rows = (
+            (s.suite, s.target, "monitor" if s.monitored else "other", *_trend(runs))
+            for s, runs in chosen
+        )
+        print_table(("suite", "target", "runs by", "since", "pass rate", "range", "latest"), rows)
+
+
+def _trend(runs: list[RunSummary]) -> tuple[str, ...]:
+    since, rates = f"{runs[0].started_at:%Y-%m-%d}", [run.pass_rate for run in runs]
+    if not (known := [rate for rate in rates if rate is not None]):
+        return since, "·" * len(rates), "-", "-"
+    top = max(max(known), _LEAST_SPAN)
+    span = max(top - min(known), _LEAST_SPAN)
+    line = "".join(
+        "·" if r is None else _BARS[round((1 - (top - r) / span) * (len(_BARS) - 1))] for r in rates
+    )
+    return since, line, f"{min(known):.0%} to {max(known):.0%}", f"{known[-1]:.0%}"

@@ -1,0 +1,26 @@
+import webbrowser
+from typing import Annotated
+
+from typer import Option
+
+from driftd.cli.options import Config
+from driftd.cli.output import say
+from driftd.config import require_project
+from driftd.core import shown_path, system_clock
+from driftd.store import Store
+from driftd.workflows.publish import publish
+
+
+def command(
+    config: Config = None,
+    show: Annotated[bool, Option("--open", help="Open it in a browser.")] = False,
+) -> None:
+    """Write the HTML report. The daemon and tick do this after every run.
+
+    Example: driftd report --open
+    """
+    project = require_project(config, with_suites=False)
+    index = publish(project, Store(project.data_dir), system_clock())
+    say(shown_path(index))
+    if show:
+        webbrowser.open(index.absolute().as_uri())

@@ -1,0 +1,79 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from driftd.cli import options as o
+from driftd.cli.output import print_json, print_table
+from driftd.cli.records import full_run_json
+from driftd.cli.testing import choose, print_sheets, run_now, write_page
+from driftd.config import Selection
+from driftd.report import junit_xml, run_page, run_sheet
+
+
+def command(
+    suites: o.Suites = None,
+    targets: o.Targets = None,
+    judge: o.Judge = None,
+    embedder: o.Embedder = None,
+    repeat: o.Repeat = None,
+    flaky_pass_rate: Annotated[
+        float | None,
+        Option(
+            min=0.001, max=1, help="The share of its repeats that a case must pass. Default: 1."
+        ),
+    ] = None,
+    concurrency: o.Concurrency = None,
+    tags: o.Tags = None,
+    exclude_tags: o.ExcludeTags = None,
+    cases: o.Cases = None,
+    skip_cases: o.SkipCases = None,
+    only_list: Annotated[bool, Option("--list", help="List the cases, and call nothing.")] = False,
+    fail_fast: Annotated[
+        bool, Option("--fail-fast", help="Start no more calls after a failure.")
+    ] = False,
+    junit: Annotated[Path | None, Option("--junit", help="Also write JUnit XML.")] = None,
+    html: o.Html = None,
+    config: o.Config = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Run suites now. The runs are stored, but feed no monitor.
+
+    Exits 1 if a case fails, and otherwise 3 if one could not be evaluated.
+
+    Example: driftd run suites/ -p openai:gpt-4o-mini --repeat 3
+    """
+    filters = tags, exclude_tags, cases, skip_cases
+    selection = Selection(
+        choose(config, suites, targets, (judge, embedder), (repeat, concurrency), filters)
+    )
+    if only_list:
+        listed = [(suite.name, case) for suite in selection.suites for case in suite.cases]
+        if as_json:
+            print_json(
+                {"cases": [{"suite": name, "case": c.id, "tags": c.tags} for name, c in listed]}
+            )
+        else:
+            rows = (
+                (name, c.id, ", ".join(c.tags), ", ".join(k.label for k in c.checks))
+                for name, c in listed
+            )
+            print_table(("suite", "case", "tags", "checks"), rows)
+        return
+    least = flaky_pass_rate or (
+        selection.promptseal.defaults.flaky_pass_rate if selection.promptseal else 1
+    )
+    orders = [replace(order, stop_below=least if fail_fast else 0) for order in selection.orders()]
+    runs = run_now(selection.project, orders)
+    sheets = [run_sheet(run, least) for run in runs]
+    if junit:
+        write_page(junit, junit_xml(runs, least))
+    if html:
+        write_page(html, run_page(runs, least))
+    if as_json:
+        print_json({"runs": [full_run_json(run) for run in runs]})
+    else:
+        print_sheets([sheet.for_terminal() for sheet in sheets])
+    statuses = {row[0] for sheet in sheets for row in sheet.rows}
+    raise Exit(1 if "fail" in statuses else 3 if "unknown" in statuses else 0)

@@ -1,0 +1,131 @@
+from datetime import datetime
+from typing import Annotated
+
+from typer import Exit, Option
+
+from driftd.cli.options import AsJson, Config
+from driftd.cli.output import print_json, print_table, say
+from driftd.cli.records import run_json
+from driftd.config import require_project
+from driftd.core import (
+    METRICS,
+    WORST_FIRST,
+    Json,
+    MonitorStatus,
+    ProjectStatus,
+    iso,
+    plural,
+    spoken_duration,
+    system_clock,
+)
+from driftd.incidents import facts, headline, incident_json, level_text, moment_text
+from driftd.store import Store
+from driftd.workflows.status import project_status
+
+
+def command(
+    config: Config = None,
+    check: Annotated[
+        bool,
+        Option(
+            "--check",
+            help="Exit 1 if an incident is open, and 3 if runs are overdue or a channel fails.",
+        ),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show where every monitor stands. It works while the daemon runs, and needs no secret.
+
+    Example: driftd status --check
+    """
+    project = require_project(config, with_suites=False)
+    status = project_status(project, Store(project.data_dir), system_clock())
+    if as_json:
+        print_json(_as_json(status))
+    else:
+        _print(status)
+    if check:
+        is_blind = not status.is_working or any(each.state == "no data" for each in status.monitors)
+        raise Exit(
+            1 if any(each.open_incidents for each in status.monitors) else 3 if is_blind else 0
+        )
+
+
+def _as_json(status: ProjectStatus) -> Json:
+    return {
+        "monitors": [
+            {
+                "name": each.monitor,
+                "target": each.target,
+                "state": each.state,
+                "runs": each.run_count,
+                "runs_to_learn": each.runs_to_learn,
+                "last_run": each.last_run and run_json(each.last_run),
+                "next_run_at": each.next_run_at and iso(each.next_run_at),
+                "overdue": each.is_overdue,
+                "warning": each.last_run and each.last_run.cache_warning,
+            }
+            for each in status.monitors
+        ],
+        "incidents": [incident_json(each) for each in status.incidents],
+        "channels": [vars(each) for each in status.channels],
+        "silences": [
+            {"subject": each.subject, "until": iso(each.until)} for each in status.silences
+        ],
+    }
+
+
+def _print(status: ProjectStatus) -> None:
+    monitors = sorted(status.monitors, key=lambda each: WORST_FIRST.index(each.state))
+    header = ("monitor", "target", "state", "pass rate", "runs", "last run", "next run")
+    print_table(header, [_row(each, status.at) for each in monitors])
+    for each in monitors:
+        for incident in each.open_incidents:
+            say(
+                f"\n{incident.id}  "
+                f"{headline(incident)}{' (acknowledged)' * incident.is_acknowledged}",
+                "bold",
+            )
+            print_table(("", ""), facts(incident))
+    notes = [note for each in monitors for note in _notes(each)]
+    notes += [
+        f"Channel {c.name} has {plural(c.waiting, 'alert')} waiting: {c.error or 'not tried yet'}"
+        for c in status.channels
+        if c.waiting
+    ]
+    notes += [
+        f"{each.subject} is silenced until {moment_text(each.until)}." for each in status.silences
+    ]
+    if any(each.is_overdue for each in monitors):
+        notes.append(
+            "Runs are overdue. Is `driftd daemon`, or the timer for `driftd tick`, running?"
+        )
+    if notes:
+        say("\n" + "\n".join(notes))
+
+
+def _row(each: MonitorStatus, now: datetime) -> tuple[str, ...]:
+    run, due = each.last_run, each.next_run_at or now
+    rate = (
+        "-" if run is None or run.pass_rate is None else level_text(METRICS["pass"], run.pass_rate)
+    )
+    last = f"{spoken_duration(now - run.started_at)} ago" if run else "never"
+    upcoming = (
+        f"in {spoken_duration(due - now)}"
+        if due > now
+        else "overdue"
+        if each.is_overdue
+        else "due now"
+    )
+    return each.monitor, each.target, each.state, rate, str(each.run_count), last, upcoming
+
+
+def _notes(each: MonitorStatus) -> list[str]:
+    notes, run = [], each.last_run
+    if each.state == "learning":
+        notes.append(f"still learning; tests begin after {plural(each.runs_to_learn, 'more run')}.")
+    if run and run.unknown and each.state != "outage":
+        notes.append(f"{plural(run.unknown, 'result')} of the last run unknown: {run.error}")
+    if run and run.cache_warning:
+        notes.append(run.cache_warning)
+    return [f"{each.monitor} on {each.target}: {note}" for note in notes]

@@ -1,0 +1,50 @@
+import logging
+import signal
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from driftd.cli.options import AsJson, Config
+from driftd.cli.output import print_json, progress, say, start_logging, warn
+from driftd.cli.records import run_json
+from driftd.config import require_project
+from driftd.core import RunSummary, system_clock
+from driftd.workflows.services import Services
+from driftd.workflows.solitude import AlreadyRunningError, as_only_scheduler
+from driftd.workflows.tick import due_turns, tick
+from driftd.workflows.watching import Watcher
+
+
+def command(
+    config: Config = None,
+    force: Annotated[bool, Option("--force", help="Run every monitor, due or not.")] = False,
+    quiet: Annotated[
+        bool, Option("-q", "--quiet", help="Log only trouble, so that cron mails only that.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run the monitors that are due, send what is pending, write the report, and exit.
+
+    Example, in a crontab: */5 * * * * driftd tick --quiet --config /srv/evals/driftd.yaml
+    """
+    start_logging(logging.WARNING if quiet else logging.INFO, with_times=not sys.stderr.isatty())
+    watcher, runs = Watcher(Services(require_project(config), system_clock)), []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: watcher.abort())
+    try:
+        with as_only_scheduler(watcher.project, "tick"):
+            turns = due_turns(watcher, force)
+            with progress(
+                "running", sum(len(t.monitor.suite.cases) * t.monitor.repeats for t in turns)
+            ) as advance:
+                runs = tick(watcher, turns, advance)
+        if not (turns or quiet or as_json):
+            say("Nothing is due. `driftd tick --force` runs every monitor now.")
+    except AlreadyRunningError as error:
+        # Whatever is due is being seen to, so only a forced tick has failed.
+        if force:
+            raise
+        warn(f"{error}; this tick does nothing")
+    if as_json:
+        print_json({"runs": [run_json(RunSummary.of(run)) for run in runs]})

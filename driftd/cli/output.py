@@ -1,0 +1,99 @@
+"""Standard output holds the result; progress and logs go to standard error."""
+
+import json
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from driftd.core import Json, one_line, printable
+
+_COLOURS = {
+    "green": ("pass", "ok", "steady", "improving", "improved"),
+    "red": ("fail", "failed", "setup", "drifting", "breach", "outage", "regressed"),
+    "yellow": ("unknown", "note", "no data", "worse"),
+}
+_STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
+_JOURNAL_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
+
+
+def _console() -> Console:
+    # A pipe has no edge to wrap at.
+    return Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
+
+
+def say(text: str = "", style: str = "") -> None:
+    _console().print(Text(printable(text), style), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    print(f"driftd: {printable(text)}", file=sys.stderr)
+
+
+def print_json(value: Json) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False, show_header=any(header), header_style="dim")
+    for name in header:
+        table.add_column(Text(one_line(name)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(one_line(cell, 400), _STYLES.get(cell, "")) for cell in row))
+    if table.row_count:
+        console = _console()
+        with console.capture() as captured:
+            console.print(table)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Yields the function that advances the bar. There is a bar only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda *_: bar.advance(task)
+
+
+class _Log(logging.Handler):
+    def __init__(self, with_times: bool) -> None:
+        super().__init__()
+        self._with_times = with_times
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # The journal keeps the time itself, and reads a line's priority from its start.
+        if "JOURNAL_STREAM" in os.environ:
+            lead = f"<{_JOURNAL_PRIORITIES.get(record.levelno, 3)}>"
+        elif self._with_times:
+            lead = time.strftime(
+                f"%Y-%m-%dT%H:%M:%SZ {record.levelname:7} ", time.gmtime(record.created)
+            )
+        else:
+            lead = "driftd: "
+        text = self.format(record) if record.exc_info else one_line(record.getMessage(), 1000)
+        # A log on a full disk must not stop the work that it describes.
+        with suppress(OSError):
+            sys.stderr.write("".join(f"{lead}{line}\n" for line in printable(text).splitlines()))
+            sys.stderr.flush()
+
+
+def start_logging(level: int = logging.WARNING, with_times: bool = False) -> None:
+    logger = logging.getLogger("driftd")
+    logger.handlers, logger.propagate = [_Log(with_times)], False
+    logger.setLevel(level)
+    # Its warnings quote whole URLs, and a webhook's URL is a secret.
+    logging.getLogger("urllib3").propagate = False

@@ -1,0 +1,111 @@
+"""A run reduced to counts per case. A baseline is a file of these."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from pydantic import TypeAdapter
+
+from driftd.core import Result, Run, Status
+
+BASELINE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Counts:
+    passed: int = 0
+    failed: int = 0
+    unknown: int = 0
+    version: str = ""
+
+    @property
+    def evaluated(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def rate(self) -> float | None:
+        return self.passed / self.evaluated if self.evaluated else None
+
+    def status(self, least_rate: float = 1.0) -> Status:
+        """Of the case over its repeats."""
+        return (
+            "unknown" if self.rate is None else "pass" if self.rate >= least_rate - 1e-9 else "fail"
+        )
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    suite: str
+    target: str
+    served_model: str | None
+    cases: Mapping[str, Counts]
+
+    @staticmethod
+    def of(run: Run) -> "Snapshot":
+        return Snapshot(run.suite, run.target, run.served_model, count_results(run.results))
+
+    def only(self, cases: Iterable[str]) -> "Snapshot":
+        return replace(self, cases={name: self.cases[name] for name in cases if name in self.cases})
+
+    def rate(self, cases: Iterable[str] | None = None) -> float | None:
+        """Each case counts once, however many results it has."""
+        rates = [self.cases[name].rate for name in (self.cases if cases is None else cases)]
+        known = [rate for rate in rates if rate is not None]
+        return fmean(known) if known else None
+
+
+def count_results(results: Iterable[Result], fairly: bool = True) -> dict[str, Counts]:
+    """`fairly` counts a result with an unknown check as unknown: it could never have passed."""
+    counts: dict[str, Counts] = {}
+    for result in results:
+        is_partial = fairly and any(score.status == "unknown" for score in result.scores)
+        field = (
+            "unknown"
+            if is_partial
+            else {"pass": "passed", "fail": "failed"}.get(result.status, "unknown")
+        )
+        so_far = counts.get(result.case, Counts(version=result.version))
+        counts[result.case] = replace(so_far, **{field: getattr(so_far, field) + 1})
+    return counts
+
+
+def baseline_text(snapshots: Sequence[Snapshot]) -> str:
+    """Sorted, without times, and a case to a line, so that its diff in git is what changed."""
+
+    def text(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    entries = []
+    for each in sorted(snapshots, key=lambda snapshot: (snapshot.suite, snapshot.target)):
+        head = text({"suite": each.suite, "target": each.target, "served_model": each.served_model})
+        cases = ",\n".join(
+            f"    {text(name)}: "
+            f"{text({'passed': c.passed, 'failed': c.failed, 'version': c.version})}"
+            for name, c in sorted(each.cases.items())
+        )
+        entries.append(f'  {head[:-1]}, "cases": {{\n{cases}\n  }}}}')
+    return f'{{"format": {BASELINE_FORMAT}, "baselines": [\n' + ",\n".join(entries) + "\n]}\n"
+
+
+def read_baseline(text: str) -> list[Snapshot]:
+    """Raises ValueError."""
+    data = json.loads(text)
+    if not isinstance(data, dict) or data.get("format") != BASELINE_FORMAT:
+        raise ValueError(f"it is not in driftd's baseline format {BASELINE_FORMAT}")
+    snapshots = TypeAdapter(list[Snapshot]).validate_python(data.get("baselines"))
+    if any(
+        not 0 <= n <= 10_000
+        for s in snapshots
+        for c in s.cases.values()
+        for n in (c.passed, c.failed)
+    ):
+        raise ValueError("a count is negative or over 10,000")
+    return snapshots
+
+
+def counterpart(baseline: Sequence[Snapshot], suite: str, target: str) -> Snapshot | None:
+    """The suite's entry for the target, or its only entry: trying another model is a change too."""
+    entries = [each for each in baseline if each.suite == suite]
+    exact = [each for each in entries if each.target == target]
+    return exact[0] if exact else entries[0] if len(entries) == 1 else None

@@ -1,0 +1,56 @@
+"""A `schedule` job that follows stored slots.
+
+The library counts in naive local time from the end of each job, so it would stall for an hour
+every autumn and forget its place on restart. Its loop is kept; its arithmetic is replaced.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+
+import schedule
+
+from driftd.core import Clock, Monitor
+from driftd.workflows.watching import Timetable, Turn, due_turn
+
+
+class SlotJob(schedule.Job):
+    def __init__(
+        self,
+        scheduler: schedule.Scheduler,
+        monitor: Monitor,
+        target: str,
+        timetable: Timetable,
+        clock: Clock,
+        start: Callable[[Turn], bool],
+    ) -> None:
+        """`start` hands a turn to another thread, or returns False if the last is still running."""
+        super().__init__(1, scheduler)
+        self.monitor, self.target, self.timetable = monitor, target, timetable
+        self._clock, self._start = clock, start
+        self._planned_at = clock()
+        self.do(self._take_turn)
+
+    @property
+    def should_run(self) -> bool:
+        assert self.next_run
+        # Outside this span either the time has come or the clock has been set back.
+        return not self._planned_at <= self._clock() < self.next_run
+
+    def confirm_at(self, moment: datetime | None) -> None:
+        self.timetable = replace(self.timetable, confirm_at=moment)
+        self._schedule_next_run()
+
+    def _take_turn(self) -> None:
+        turn = due_turn(self.monitor, self.target, self.timetable, self._clock())
+        if turn and self._start(turn):
+            self.timetable = Timetable(turn.slot or self.timetable.last_slot)
+
+    def _schedule_next_run(self) -> None:
+        now = self._planned_at = self._clock()
+        last_slot, confirm_at = self.timetable.last_slot, self.timetable.confirm_at
+        if last_slot is None or self.monitor.schedule.due(last_slot, now):
+            self.next_run = now
+        else:
+            following = self.monitor.schedule.after(last_slot)
+            self.next_run = min(following, confirm_at or following)

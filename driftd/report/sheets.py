@@ -1,0 +1,135 @@
+"""Runs, diffs and matrices in words and cells, for a terminal and for Markdown."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from driftd.compare import Counts, Difference, Gated, Matrix, count_results
+from driftd.core import METRICS, Run, one_line, plural
+from driftd.incidents import level_text, movement_text
+
+_MOST_MARKDOWN_ROWS = 200
+_MOST_PASSES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    header: tuple[str, ...] = ()
+    rows: tuple[tuple[str, ...], ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def for_terminal(self) -> "Sheet":
+        """A run's sheet without the passes of a long suite, and with one fault said once."""
+        rows = []
+        shared = Counter(reason for status, _, reason in self.rows if status == "unknown")
+        for status, case, reason in self.rows:
+            if (
+                not (status == "pass" and len(self.rows) > _MOST_PASSES_SHOWN)
+                and shared[reason] < 2
+            ):
+                rows.append((status, case, reason))
+        notes = [f"{plural(n, 'case')} unknown: {reason}" for reason, n in shared.items() if n > 1]
+        return replace(self, rows=tuple(rows), notes=(*notes, *self.notes))
+
+
+def figure(metric: str, value: float | None) -> str:
+    return "-" if value is None else level_text(METRICS[metric], value)
+
+
+def counts_text(counts: Counts | None) -> str:
+    if counts is None or counts.rate is None:
+        return "-" if counts is None else "unknown"
+    return counts.status() if counts.evaluated == 1 else f"{counts.passed}/{counts.evaluated}"
+
+
+def run_sheet(run: Run, least_rate: float = 1.0) -> Sheet:
+    cases = count_results(run.results, fairly=False)
+    reasons = {(result.case, result.status): result.reason for result in reversed(run.results)}
+    rows = []
+    for name, counts in cases.items():
+        status = counts.status(least_rate)
+        repeats = f"{counts.passed}/{counts.evaluated} passed. " if counts.evaluated > 1 else ""
+        rows.append((status, name, (repeats + reasons.get((name, status), "")).strip()))
+    tally = Counter(row[0] for row in rows)
+    title = (
+        f"{run.suite} on {run.target}: {tally['pass']} passed, {tally['fail']} "
+        f"failed, {tally['unknown']} unknown"
+    )
+    seconds = (run.finished_at - run.started_at).total_seconds()
+    cost = "" if run.spent_usd is None else f", {figure('cost_usd', run.spent_usd)}"
+    notes = [f"Run {run.id}: {plural(run.calls, 'call')} in {seconds:.1f} s{cost}."]
+    if run.partial:
+        notes.append("It stopped before every case had run.")
+    return Sheet(title, ("status", "case", "reason"), tuple(rows), tuple(notes))
+
+
+def diff_sheet(found: Difference, reasons: Mapping[str, str] | None = None) -> Sheet:
+    subject = f"{found.later.suite} on {found.later.target}"
+    if found.before is None or found.after is None:
+        title = f"{subject}: no case was evaluated on both sides"
+    else:
+        moved = movement_text(METRICS["pass"], found.before, found.after)
+        title = f"{subject}: {found.verdict}, pass rate {moved} (p = {found.p_value:.2g})"
+    rows = tuple(
+        (
+            case.change,
+            case.case + " (edited)" * case.is_edited,
+            counts_text(case.before),
+            counts_text(case.after),
+            *([] if reasons is None else [reasons.get(case.case, "")]),
+        )
+        for case in found.cases
+        if case.change != "same"
+    )
+    notes = [f"{plural(len(found.cases) - len(rows), 'case')} did much as before."]
+    if any(case.change in ("worse", "better") for case in found.cases):
+        notes.append('"worse" and "better" could be luck; "regressed" and "improved" could not.')
+    if change := found.served_model_change:
+        notes.append(f"The served model changed: {change[0]} -> {change[1]}.")
+    header = ("change", "case", "before", "after", *([] if reasons is None else ["reason"]))
+    return Sheet(title, header, rows, tuple(notes))
+
+
+def gate_sheet(gated: Gated) -> Sheet:
+    sheet = diff_sheet(gated.difference, gated.reasons)
+    notes = [*sheet.notes, f"Suspect cases took {plural(gated.resampled, 'further result')}."]
+    if gated.undecided:
+        notes.append(f"Could not evaluate: {', '.join(gated.undecided)}.")
+    return replace(sheet, notes=tuple(notes))
+
+
+def matrix_sheet(matrix: Matrix) -> Sheet:
+    entrants = matrix.entrants
+    rows = [
+        (name, *(counts_text(e.snapshot.cases.get(name)) for e in entrants))
+        for name in matrix.cases
+    ]
+    rows += [
+        ("pass rate", *(figure("pass", each.pass_rate) for each in entrants)),
+        (
+            "90% interval",
+            *(
+                " to ".join(figure("pass", end) for end in each.interval or [None])
+                for each in entrants
+            ),
+        ),
+        ("cost per result", *(figure("cost_usd", each.usd_per_result) for each in entrants)),
+        ("median latency", *(figure("latency_s", each.median_latency_s) for each in entrants)),
+    ]
+    header = ("case", *(each.snapshot.target for each in entrants))
+    return Sheet(matrix.suite, header, tuple(rows), (matrix.recommendation,))
+
+
+def markdown(sheet: Sheet) -> str:
+    def text(words: str) -> str:
+        # Besides markup, GitHub would make links of addresses and pings of @names.
+        escaped = re.sub(r"([\\`*_\[\]<>|&#~$!])", r"\\\1", one_line(words, 400))
+        return re.sub(r"(@|://|\bwww(?=\.))", "\\1\u200b", escaped)
+
+    lines = [f"### {text(sheet.title)}", ""]
+    if sheet.rows:
+        table = [sheet.header, ("---",) * len(sheet.header), *sheet.rows[:_MOST_MARKDOWN_ROWS]]
+        lines += [*(f"| {' | '.join(map(text, row))} |" for row in table), ""]
+    return "\n".join([*lines, *(f"{text(note)}\n" for note in sheet.notes)]) + "\n"

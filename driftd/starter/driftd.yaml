@@ -1,0 +1,24 @@
+# This project runs as it is, on an offline mock. Try `driftd tick`, then `driftd status`.
+
+targets:
+  prod:
+    provider: mock
+    model: echo
+    # To watch a real model, use these lines instead, and put the key in .env:
+    # provider: openai
+    # model: gpt-4o-mini
+    # api_key_env: OPENAI_API_KEY
+    # base_url: http://127.0.0.1:8080/v1    # for any OpenAI-compatible server
+    # system: You are the help desk of a kettle shop.
+
+monitors:
+  starter:
+    suite: suites/starter.yaml
+    targets: [prod]
+    schedule: every 6h    # s, m, h or d; or a cron line such as "0 3 * * *"
+
+# Where alerts go. Secrets are named here and set in the environment or in .env.
+channels:
+  # team: {type: slack, url_env: SLACK_WEBHOOK_URL}
+  # hook: {type: webhook, url_env: HOOK_URL, secret_env: HOOK_SECRET}
+  # mail: {type: email, host: smtp.example.com, from: driftd@example.com, to: [ml@example.com]}

@@ -1,0 +1,6 @@
+"""What driftd serves over HTTP: read-only, and on loopback alone."""
+
+from driftd.web.metrics import health_pages
+from driftd.web.server import LoopbackServer
+
+__all__ = ["LoopbackServer", "health_pages"]

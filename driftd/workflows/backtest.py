@@ -1,0 +1,84 @@
+"""Replay a history as the daemon would have seen it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from driftd.core import (
+    History,
+    Incident,
+    InputError,
+    Policy,
+    Series,
+    State,
+    Watch,
+)
+from driftd.importers import (
+    SCORE_COLUMNS,
+    DateOrder,
+    DecimalMark,
+    Scores,
+    is_parquet,
+    read_text_columns,
+)
+from driftd.incidents import state_of
+from driftd.store import Store, read_parquet
+from driftd.workflows.analyse import assess
+
+
+@dataclass(frozen=True)
+class Replay:
+    suite: str
+    target: str
+    history: History
+    watch: Watch
+    incidents: list[Incident]
+
+    def without_scores(self) -> "Replay":
+        """So that a file of many histories is not held in memory twice."""
+        return replace(
+            self,
+            history=replace(self.history, metrics={}, errors=self.history.errors.between(0, 0)),
+        )
+
+    @property
+    def state(self) -> State:
+        progress = self.watch.reference_runs, self.watch.is_improving
+        series = Series(0, self.suite, self.target, True, 0, 0, None, None, *progress)
+        return state_of([each for each in self.incidents if not each.ending], series)
+
+
+def read_scores(
+    path: Path, dates: DateOrder | None = None, decimal: DecimalMark | None = None
+) -> Scores:
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    columns = (
+        read_parquet(path, SCORE_COLUMNS, "value") if is_parquet(path) else read_text_columns(path)
+    )
+    return Scores(columns, dates, decimal)
+
+
+def replay(suite: str, target: str, history: History, policy: Policy) -> Replay:
+    return Replay(suite, target, history, *assess((suite, target), history, Watch(), (), policy))
+
+
+def replay_scores(scores: Scores, policy: Policy) -> Iterator[Replay]:
+    for each in scores.histories():
+        yield replay(each.suite, each.model, each.history, policy)
+
+
+def replay_monitor(store: Store, name: str, policy: Policy) -> Iterator[Replay]:
+    series = [each for each in store.series.monitored().values() if each.suite == name]
+    if not series:
+        raise InputError(f'the monitor "{name}" has not run yet, so there is nothing to replay')
+    for each in series:
+        yield replay(name, each.target, store.history(each), policy)
+
+
+def report_replays(folder: Path, replays: Sequence[Replay], now: datetime) -> Path:
+    from driftd.report import SeriesView, write_report
+
+    views = [SeriesView(e.suite, e.target, e.state, e.history, tuple(e.incidents)) for e in replays]
+    return write_report(folder, views, now)

@@ -1,0 +1,31 @@
+"""Back up the database, and restore it."""
+
+from datetime import datetime
+from pathlib import Path
+
+from driftd.core import InputError, Project, shown_path
+from driftd.store import Store, back_up, restore
+from driftd.workflows.solitude import as_only_scheduler
+
+
+def make_backup(project: Project, path: Path, now: datetime) -> Path:
+    store = Store(project.data_dir)
+    if not store.database.path.exists():
+        raise InputError(f"there is no {shown_path(store.database.path)} to back up yet")
+    if path.is_dir() or not path.suffix:
+        path /= f"driftd-{now:%Y%m%d-%H%M%S}.duckdb"
+    if path.exists():
+        raise InputError(f"{shown_path(path)} already exists; choose another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with store.session(write=True):
+        store.take_in_spool()
+        back_up(store.database, path)
+    return path
+
+
+def restore_backup(project: Project, path: Path, now: datetime) -> Path:
+    """Returns where the database that was replaced has gone."""
+    aside = project.data_dir / f"replaced-{now:%Y%m%d-%H%M%S-%f}.duckdb"
+    with as_only_scheduler(project, "restore"):
+        restore(Store(project.data_dir).database, path, aside)
+    return aside

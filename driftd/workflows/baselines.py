@@ -1,0 +1,131 @@
+"""The baseline file, and the runs and baselines that `diff` can name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from driftd.compare import (
+    Difference,
+    Snapshot,
+    baseline_text,
+    counterpart,
+    difference,
+    read_baseline,
+)
+from driftd.core import (
+    DriftdError,
+    InputError,
+    Project,
+    Run,
+    RunSummary,
+    one_line,
+    read_text,
+    shown_path,
+    write_whole,
+)
+from driftd.store import Store
+
+
+def baseline_path(project: Project, given: Path | None) -> Path:
+    return given or project.root / "driftd.baseline.json"
+
+
+def load_baseline(path: Path) -> list[Snapshot]:
+    if not path.exists():
+        raise InputError(
+            f"there is no baseline at {shown_path(path)}. Make one with `driftd seal`."
+        )
+    try:
+        return read_baseline(read_text(path))
+    except (ValueError, RecursionError) as error:
+        fix = "Restore it from git, or delete it and run `driftd seal`."
+        raise InputError(
+            f"{shown_path(path)} cannot be read: {one_line(str(error))}. {fix}"
+        ) from None
+
+
+def seal(
+    path: Path, earlier: Sequence[Snapshot], runs: Sequence[Run], is_filtered: bool
+) -> list[Snapshot]:
+    """Replace these suites' entries, or with filters only these cases, and keep the rest."""
+    entries = {(each.suite, each.target): each for each in earlier}
+    fresh = [Snapshot.of(run) for run in runs]
+    for run, snapshot in zip(runs, fresh, strict=True):
+        if blank := [name for name, counts in snapshot.cases.items() if not counts.evaluated]:
+            why = next(
+                s
+                for r in run.results
+                if r.case == blank[0]
+                for s in (r.error, *(c.reason for c in r.scores if c.status == "unknown"))
+                if s
+            )
+            raise DriftdError(
+                f'nothing was sealed: {len(blank)} of the cases of "{run.suite}" could not be '
+                f'evaluated, such as "{blank[0]}": {why}'
+            )
+        old = entries.get((run.suite, run.target)) if is_filtered else None
+        entries[run.suite, run.target] = replace(
+            snapshot, cases={**(old.cases if old else {}), **snapshot.cases}
+        )
+    write_whole(path, baseline_text(list(entries.values())).encode())
+    return fresh
+
+
+def diff_latest(project: Project, store: Store, path: Path) -> list[Difference]:
+    """Each sealed suite against its latest run. With no baseline, the latest two runs."""
+    differences = []
+    with store.session():
+        if path.exists():
+            baseline = load_baseline(path)
+            for sealed in baseline:
+                is_alone = sum(each.suite == sealed.suite for each in baseline) == 1
+                for latest in store.runs.newest(
+                    1, sealed.suite, None if is_alone else sealed.target
+                ):
+                    differences.append(difference(sealed, _snapshot(store, latest)))
+        else:
+            pairs = [(m.name, t) for m, t in project.watched] or [
+                (r.suite, r.target) for r in store.runs.newest(1)
+            ]
+            for pair in pairs:
+                if len(runs := store.runs.newest(2, *pair)) == 2:
+                    differences.append(
+                        difference(_snapshot(store, runs[1]), _snapshot(store, runs[0]))
+                    )
+    if not differences:
+        raise InputError(
+            "there is nothing to compare yet. Run `driftd seal` and then `driftd run`."
+        )
+    return differences
+
+
+def diff_named(store: Store, path: Path, first: str, second: str) -> Difference:
+    with store.session():
+        later = _snapshot(store, _find_run(store, second))
+        if first != "baseline" and not first.endswith(".json"):
+            return difference(_snapshot(store, _find_run(store, first, later)), later)
+    path = path if first == "baseline" else Path(first)
+    return difference(sealed_for(load_baseline(path), path, later.suite, later.target), later)
+
+
+def sealed_for(baseline: Sequence[Snapshot], path: Path, suite: str, target: str) -> Snapshot:
+    if sealed := counterpart(baseline, suite, target):
+        return sealed
+    raise InputError(
+        f'{shown_path(path)} has no baseline for "{suite}" on {target}. Run `driftd seal`.'
+    )
+
+
+def _snapshot(store: Store, summary: RunSummary) -> Snapshot:
+    return Snapshot.of(store.runs.load(summary.id))
+
+
+def _find_run(store: Store, name: str, like: Snapshot | None = None) -> RunSummary:
+    if name == "previous" and like:
+        found = store.runs.newest(2, like.suite, like.target)[1:]
+    else:
+        found = store.runs.newest(1) if name == "latest" else store.runs.newest(2, id_prefix=name)
+    if len(found) != 1:
+        problem = "several runs begin with" if found else "there is no run"
+        raise InputError(f'{problem} "{name}"; `driftd runs` lists their ids')
+    return found[0]

@@ -1,0 +1,40 @@
+"""Gate a change: run once, then run suspect cases again until there is no doubt."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from driftd.compare import (
+    Gated,
+    Snapshot,
+    count_results,
+    difference,
+    resampling_budget,
+    suspects,
+    undecided,
+)
+from driftd.core import Order, Result, Run
+from driftd.runner import Runner
+
+
+def gate(
+    runner: Runner,
+    order: Order,
+    first: Run,
+    baseline: Snapshot,
+    on_result: Callable[[Result], None] = lambda _: None,
+) -> Gated:
+    results, budget = list(first.results), resampling_budget(len(first.results))
+    while names := suspects(baseline, count_results(results))[:budget]:
+        cases = tuple(case for case in order.suite.cases if case.id in names)
+        again = runner.run(
+            replace(order, suite=replace(order.suite, cases=cases), repeats=1), on_result
+        )
+        results += again.results
+        budget -= len(names)
+    fullest = Snapshot.of(replace(first, results=tuple(results)))
+    return Gated(
+        difference=difference(baseline, Snapshot.of(first), fullest),
+        undecided=tuple(undecided(baseline, fullest.cases)),
+        resampled=len(results) - len(first.results),
+        reasons={result.case: result.reason for result in reversed(results) if result.reason},
+    )

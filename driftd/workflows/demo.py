@@ -1,0 +1,102 @@
+"""Ninety simulated days through the real runner, store, detectors, outbox and report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import ClassVar
+
+from driftd.channels import CHANNELS
+from driftd.core import (
+    Alert,
+    ChannelSpec,
+    Model,
+    Monitor,
+    Price,
+    Project,
+    ReportSettings,
+    Schedule,
+    Target,
+)
+from driftd.providers import PROVIDERS
+from driftd.workflows.deliver import deliver
+from driftd.workflows.demo_model import SimulatedModel, help_desk_suite
+from driftd.workflows.publish import publish
+from driftd.workflows.services import Services
+from driftd.workflows.watching import Turn, Watcher
+
+DAYS = 90
+DECAY_FROM_DAY = 40
+_RUNS_PER_DAY = 2
+
+
+@dataclass(frozen=True)
+class Demo:
+    decay_began: datetime
+    alerts: list[Alert]
+    report: Path
+
+
+class _Inbox:
+    """A channel that keeps what it is sent."""
+
+    Options: ClassVar[type[Model]] = Model
+    destination = "inbox"
+
+    def __init__(self, name: str, options: list[Alert], *_: object) -> None:
+        self._alerts = options
+
+    def send(self, alert: Alert) -> None:
+        self._alerts.append(alert)
+
+
+def run_demo(folder: Path, today: datetime, on_day: Callable[[], None] = lambda: None) -> Demo:
+    schedule = Schedule.parse(f"every {24 // _RUNS_PER_DAY}h")
+    slots = [
+        schedule.latest(today) - timedelta(days=n / _RUNS_PER_DAY)
+        for n in range(DAYS * _RUNS_PER_DAY)
+    ][::-1]
+    now, decay = slots[0], (slots[DECAY_FROM_DAY * _RUNS_PER_DAY], slots[-1])
+
+    def clock() -> datetime:
+        return now
+
+    models = {
+        "prod": SimulatedModel("prod", clock, slots[0], decay),
+        "staging": SimulatedModel("staging", clock, slots[0], None),
+    }
+    PROVIDERS.register("simulated")(lambda target, *_: models[target.name])
+    CHANNELS.register("inbox")(_Inbox)
+    alerts: list[Alert] = []
+    monitor = Monitor("support", help_desk_suite("support"), tuple(models), schedule, ("inbox",))
+    project = Project(
+        root=folder,
+        config_path=None,
+        data_dir=folder / "data",
+        report=ReportSettings(folder / "reports"),
+        targets={
+            name: Target(name, "simulated", "simulated-1", concurrency=1, price=Price(2.5, 10))
+            for name in models
+        },
+        monitors={monitor.name: monitor},
+        channels={"inbox": ChannelSpec("inbox", "inbox", alerts)},
+    )
+    watcher = Watcher(Services(project, clock))
+    with watcher.store.session(write=True):
+        for number, now in enumerate(slots, 1):
+            for target in models:
+                watcher.observe(Turn(monitor, target, now))
+            if number % _RUNS_PER_DAY == 0:
+                watcher.take_in()
+                watcher.announce()
+                deliver(
+                    watcher.store,
+                    "inbox",
+                    watcher.channels["inbox"],
+                    watcher.services.secrets.redact,
+                    clock,
+                )
+                on_day()
+        report = publish(project, watcher.store, now)
+    watcher.close()
+    return Demo(decay[0], alerts, report)

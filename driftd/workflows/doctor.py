@@ -1,0 +1,112 @@
+"""Try everything that a project depends on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from driftd.core import (
+    CallError,
+    DriftdError,
+    InputError,
+    Order,
+    Request,
+    Section,
+    Suite,
+    plural,
+    shown_path,
+)
+from driftd.incidents import notice
+from driftd.providers import is_priced
+from driftd.runner import Tally
+from driftd.workflows.deliver import attempt
+from driftd.workflows.services import Services
+from driftd.workflows.status import project_status
+
+_GREETING = Request(({"role": "user", "content": "Reply with the word OK."},))
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    subject: str
+    # `setup` is the user's to mend, and `failed` is something that did not answer.
+    outcome: Literal["ok", "note", "setup", "failed"]
+    detail: str
+
+
+def examine_project(services: Services, send_test: bool) -> Iterator[Diagnosis]:
+    project = services.project
+    cases = sum(len(monitor.suite.cases) for monitor in project.monitors.values())
+    size = f"{plural(len(project.monitors), 'monitor')}, {plural(cases, 'case')}"
+    yield Diagnosis("config", "ok", f"{shown_path(project.config_path or project.root)}: {size}")
+    checks = [("store", _store(services))]
+    checks += [(f"target {name}", _target(services, name)) for name in project.targets]
+    checks += [
+        (f"channel {name}", _channel(services, name, send_test)) for name in project.channels
+    ]
+    if project.heartbeat_url_env:
+        checks.append(("heartbeat", _heartbeat(services)))
+    for subject, findings in checks:
+        try:
+            yield from (Diagnosis(subject, *finding) for finding in findings)
+        except (DriftdError, CallError) as error:
+            yield Diagnosis(
+                subject, "setup" if isinstance(error, InputError) else "failed", str(error)
+            )
+    if not project.channels:
+        yield Diagnosis(
+            "channels", "note", "there is none, so drift shows only in status and the report"
+        )
+
+
+Findings = Iterator[tuple[Literal["ok", "note", "failed"], str]]
+
+
+def _store(services: Services) -> Findings:
+    status = project_status(services.project, services.store, services.clock())
+    runs = sum(each.run_count for each in status.monitors)
+    yield "ok", f"{shown_path(services.store.database.path)}: {plural(runs, 'run')} of monitors"
+    for monitor, target in status.orphans:
+        kind, old = (
+            ("target", target) if monitor in services.project.monitors else ("monitor", monitor)
+        )
+        fix = f"if it was renamed, carry it over with `driftd rename {kind} {old} NEW_NAME`"
+        yield "note", f"the history of {monitor} on {target} is no longer in the config; {fix}"
+    for each in status.monitors:
+        if each.last_run and each.last_run.cache_warning:
+            yield "note", f"{each.monitor} on {each.target}: {each.last_run.cache_warning}"
+
+
+def _target(services: Services, name: str) -> Findings:
+    project = services.project
+    runner = services.runner([Order(Suite(name, ()), name)])
+    if name == project.embedder:
+        [vector] = runner.callers[name].embed(["OK"], Tally())
+        yield "ok", f"gave an embedding of {plural(len(vector), 'dimension')}"
+        return
+    variables = {
+        k: v
+        for m, t in project.watched
+        if t == name
+        for c in m.suite.cases[:1]
+        for k, v in c.vars.items()
+    }
+    reply = runner.callers[name].complete(Request(_GREETING.messages, vars=variables), Tally())
+    served = f" as {services.secrets.redact(reply.served_model)}" if reply.served_model else ""
+    yield "ok", f"answered in {reply.latency_s or 0:.2f} s{served}"
+    if reply.cost_usd is None and not is_priced(project.targets[name], project.prices):
+        yield "note", "it has no price, so its cost is not watched; add one under `prices:`"
+
+
+def _channel(services: Services, name: str, send_test: bool) -> Findings:
+    channel, now = services.channel(name), services.clock()
+    if not send_test:
+        yield "ok", "its settings are complete; --send-test sends it an alert"
+        return
+    section = Section("A test from driftd", (("Result", f'The channel "{name}" works.'),))
+    error = attempt(channel, notice(("test", now), section, "info", now), services.secrets.redact)
+    yield ("failed", str(error)) if error else ("ok", "a test alert was delivered")
+
+
+def _heartbeat(services: Services) -> Findings:
+    services.heartbeat()
+    yield "ok", "its address is set"

@@ -1,0 +1,76 @@
+"""What a person can do about an incident."""
+
+from datetime import datetime
+
+from driftd.core import Incident, InputError, Project, Silence, unknown_name
+from driftd.incidents import accepted, acknowledged
+from driftd.store import Store
+from driftd.workflows.announce import announce
+
+
+def acknowledge(store: Store, subject: str, now: datetime) -> list[Incident]:
+    with store.transaction():
+        incidents = [acknowledged(each, now) for each in _open_incidents(store, subject)]
+        store.incidents.save(incidents)
+    return incidents
+
+
+def accept(project: Project, store: Store, subject: str, now: datetime) -> list[Incident]:
+    from driftd.detect import accept_level
+
+    with store.transaction():
+        incidents = [accepted(each, now) for each in _open_incidents(store, subject)]
+        for each in (each for each in incidents if each.kind == "drift"):
+            series = store.series.monitored()[each.monitor, each.target]
+            watch = accept_level(store.series.watch(series), each.metric)
+            store.series.save_watch(series, watch, series.confirm_at)
+        store.incidents.save(incidents)
+        announce(project, store, now)
+    return incidents
+
+
+def silence(project: Project, store: Store, subject: str, until: datetime) -> Silence:
+    with store.transaction():
+        if subject not in ("all", *project.monitors, *project.targets):
+            [subject] = {each.id for each in _open_incidents(store, subject)}
+        store.incidents.silence(Silence(subject, until))
+    return Silence(subject, until)
+
+
+def rename(store: Store, kind: str, old: str, new: str) -> int:
+    """Carry histories over to a monitor's or target's new name. Returns how many there were."""
+    with store.transaction():
+        known, place = store.series.monitored(), ("monitor", "target").index(kind)
+        moving = {
+            pair: (new, pair[1]) if place == 0 else (pair[0], new)
+            for pair in known
+            if pair[place] == old
+        }
+        if not moving:
+            raise InputError(
+                unknown_name(f"{kind} in the history", old, {pair[place] for pair in known})
+            )
+        for pair, renamed in moving.items():
+            if renamed in known:
+                # Runs already made under the new name stay, as runs that no detector reads.
+                store.series.retire(known[renamed])
+            store.series.rename(known[pair], *renamed)
+    return len(moving)
+
+
+def _open_incidents(store: Store, subject: str) -> list[Incident]:
+    """Those of a monitor, or the one whose id begins so."""
+    everything = store.incidents.all()
+    current = [each for each in everything if not each.ending]
+    if of_monitor := [each for each in current if each.monitor == subject]:
+        return of_monitor
+    named = [each for each in everything if subject and each.id.startswith(subject)]
+    if len(named) > 1:
+        raise InputError(f'several incidents begin with "{subject}"; give the whole id')
+    if named and named[0].ending:
+        raise InputError(f"incident {named[0].id} has already ended")
+    if not named:
+        ids = ", ".join(f"{each.id} ({each.monitor})" for each in current[:20])
+        hint = f"Open now: {ids}." if ids else "None is open."
+        raise InputError(f'no open incident has the id or monitor "{subject}". {hint}')
+    return named

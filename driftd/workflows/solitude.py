@@ -1,0 +1,35 @@
+"""Only one process at a time runs a project's monitors."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from driftd.core import DriftdError, Project
+
+
+class AlreadyRunningError(DriftdError):
+    pass
+
+
+@contextmanager
+def as_only_scheduler(project: Project, role: str) -> Iterator[None]:
+    """The lock goes with the process, so a crash leaves nothing to clean up."""
+    holder = project.data_dir / "scheduler.txt"
+    project.data_dir.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(project.data_dir / "scheduler.lock", mode=0o660)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        who = "another driftd"
+        with suppress(OSError):
+            who = holder.read_text() or who
+        raise AlreadyRunningError(f"{who} is already running this project's monitors") from None
+    try:
+        # A full disk must not keep driftd from starting.
+        with suppress(OSError):
+            holder.write_text(f"driftd {role} (process {os.getpid()})")
+        yield
+    finally:
+        lock.release()
