@@ -25,7 +25,8 @@ _WEIGHTS = {
 # Slow change in steady cases is mostly found by their steps.
 _STEADY_RAMP_WEIGHT = 0.15
 # Tests of graded values and amounts have no discreteness to hold them back, so they weigh less.
-_GRADED_WEIGHT = 0.2
+# Scores are also skewed, where the logarithm of an amount is not.
+_SCORE_WEIGHT, _AMOUNT_WEIGHT = 0.2, 0.6
 # Part of a year's budget accrues with time. The rest is advanced once, over the first few hundred
 # runs: a young reference is short, and a monitor that runs every minute accrues next to nothing.
 _ACCRUING = 0.6
@@ -61,5 +62,6 @@ def thresholds(panel: Panel, shares: Floats) -> Floats:
     years = _ACCRUING * panel.gap_s / YEAR_S + advance
     gauge = panel.gauge
     per_year = gauge.policy.false_alerts_per_year * shares / len(gauge.bad_directions)
-    needed: Floats = -np.log(per_year * years * (1 if panel.binary else _GRADED_WEIGHT))
+    weight = 1 if panel.binary else _AMOUNT_WEIGHT if gauge.metric.is_amount else _SCORE_WEIGHT
+    needed: Floats = -np.log(per_year * years * weight)
     return needed

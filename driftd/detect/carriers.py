@@ -26,6 +26,14 @@ def _changes(panel: Panel, onset: int) -> tuple[Floats, Floats, Floats]:
     return count, excess, count * unit * (1 + ratio(count, totals.count[onset]))
 
 
+def share_of_change(group: Group, onset: int) -> float:
+    """The group's part of the suite's change, which is taken at the low end of its interval."""
+    _, excess, variance = _changes(group.panel, onset)
+    inside, outside = excess @ group.members, 1 - group.members
+    rest = excess @ outside - _STANDS_OUT_SDS * np.sqrt(variance @ outside)
+    return float(ratio(inside, inside + max(rest, 0)))
+
+
 def carrying_cases(group: Group, onset: int) -> tuple[Carrier, ...]:
     """Those that moved furthest for their own noise, so that a flaky case does not top the list."""
     panel = group.panel

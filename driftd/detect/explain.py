@@ -18,18 +18,22 @@ from driftd.core import (
     Shift,
     from_epoch,
 )
-from driftd.detect.carriers import carrying_cases, carrying_checks, carrying_tags
+from driftd.detect.carriers import carrying_cases, carrying_checks, carrying_tags, share_of_change
 from driftd.detect.groups import Group
 from driftd.detect.panel import Panel
 from driftd.stats import Floats, Ints, Shape, mixture_quantiles, ratio, slope_with_margin
 
 _QUANTILES = np.array([(1 - INTERVAL_LEVEL) / 2, 0.5, (1 + INTERVAL_LEVEL) / 2])
 _EARLIEST_ONSET_ROW = 3
-_SHORTEST_RAMP = 6
+_SHORTEST_RAMP = 3
+# A ramp over fewer runs than this is called a step.
+_SHORTEST_SLIDE = 8
+_SLOPE_LEAD_RUNS = 6
 _SURE_OF_SHAPE = 0.8
 # A change is found when noise happens to enlarge it. A prior under which small changes are the
 # more common, falling as size to this power, takes that back.
 _SIZE_PRIOR_POWER = 2.0
+_BROAD_BELOW = 0.35
 _EVENT_MARGIN_RUNS = 2
 _MOST_EVENTS = 5
 _LONG_RUN_ROWS = 24
@@ -56,8 +60,10 @@ def describe(history: History, panel: Panel, scope: Scope) -> Episode:
     found = _shift(group, posterior, selected=True)
     whole = found if scope.kind == "suite" else _shift(suite, posterior, selected=False)
     bounds = np.array([whole.after.low, whole.after.high]) - whole.before
-    is_clear = scope.kind in ("suite", "steady") and (bounds * panel.direction > 0).all()
-    gradual = posterior.weights["ramp"].sum()
+    # The first case to give itself away may be one of many that moved.
+    is_broad = scope.kind in ("suite", "steady") or share_of_change(group, onset) < _BROAD_BELOW
+    is_clear = is_broad and (bounds * panel.direction > 0).all()
+    gradual = posterior.weights["ramp"] @ (posterior.starts["ramp"] <= len(panel) - _SHORTEST_SLIDE)
     explanation = Explanation(
         shift=whole if is_clear else found,
         suite=whole,
@@ -70,7 +76,7 @@ def describe(history: History, panel: Panel, scope: Scope) -> Episode:
             else "unclear"
         ),
         slope_per_week=_slope(suite if is_clear else group, earliest),
-        cases=carrying_cases(group, onset),
+        cases=carrying_cases(suite if is_clear and scope.kind != "steady" else group, onset),
         tags=carrying_tags(group, onset),
         checks=carrying_checks(history, group, onset),
         events=_events_near(history, panel, earliest, onset, latest),
@@ -122,10 +128,13 @@ def _shift(group: Group, posterior: _Posterior, selected: bool) -> Shift:
     weights = np.hstack([*posterior.weights.values()])
     rise, variance = np.hstack([f.rise for f in fits]), np.hstack([f.variance for f in fits])
     variance = variance * np.hstack([f.inflation for f in fits])
+    # The level that is told is the one that was measured. Only its interval allows for selection.
+    [measured] = mixture_quantiles(weights, rise, 0 * variance, np.array([0.5]))
     if selected:
         rise = rise - np.minimum(_SIZE_PRIOR_POWER * ratio(variance, rise), rise / 2)
     before = float(np.average(np.hstack([f.before for f in fits]), weights=weights))
-    rises = mixture_quantiles(weights, rise, np.sqrt(variance), _QUANTILES)
+    least, most = mixture_quantiles(weights, rise, np.sqrt(variance), _QUANTILES[::2])
+    rises = min(least, measured), measured, max(most, measured)
     low, after, high = sorted(panel.in_unit(before + each) for each in rises)
     scope = group.scope
     if scope.kind == "case":
@@ -136,7 +145,7 @@ def _shift(group: Group, posterior: _Posterior, selected: bool) -> Shift:
 def _slope(group: Group, earliest: int) -> Estimate | None:
     """The regression slope from a little before the onset. Relative, for amounts."""
     panel = group.panel
-    rows = slice(max(earliest - _SHORTEST_RAMP, 0), None)
+    rows = slice(max(earliest - _SLOPE_LEAD_RUNS, 0), None)
     weights = group.weights(np.array([earliest])).ravel() * (panel.totals.count[earliest] > 0)
     size = panel.counts[rows] @ weights
     rise = (panel.sums[rows] - panel.counts[rows] * panel.totals.mean[earliest]) @ weights
@@ -182,5 +191,5 @@ def _departure(group: Group, onset: int) -> Departure:
         weights=panel.by_key(weights, used),
         variance_before=panel.by_key(before * noise, used),
         variance_after=panel.by_key(after * noise, used),
-        least_effect=float(panel.least_rise(np.asarray(level))),
+        least_effect=float(panel.gauge.least_effect(panel.unmirrored(np.asarray(level)))),
     )

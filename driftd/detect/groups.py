@@ -31,6 +31,8 @@ _LEAST_COUNT_VARIANCE = 0.25
 _LEAST_NOISE = 0.2
 # Tails are taken to be this much heavier than they have yet shown.
 _UNSEEN_KURTOSIS = 1.0
+# With these a window's total is close to normal.
+_LONG_WINDOW, _MANY_EVENTS = 48, 30
 # Priors. Spells usually last up to half a day, and move the log-odds by up to about 0.4.
 _CHANCE_OF_NO_SPELLS = 0.25
 _USUAL_SPELL_S = DAY_S / 2
@@ -51,6 +53,22 @@ class Measure:
     inflation: Floats
     # The variance of `rise` under that white noise, allowing for the new level.
     variance: Floats
+
+
+@dataclass(frozen=True)
+class _Windows:
+    """A group's contrast in each of several windows."""
+
+    starts: Ints
+    stops: Ints
+    # The rows before this one are trusted to show noise alone.
+    calm: Ints
+    excess: Floats
+    information: Floats
+    variance: Floats
+    share: Floats
+    # Of [window, candidate noise].
+    inflation: Floats
 
 
 class Group:
@@ -182,46 +200,82 @@ class Group:
         known = stops if panel.binary else starts
         excess = self.total(contrast.excess, known)
         information = self.total(contrast.information, known)
-        variance = self.total(contrast.information * panel.case_variance[known], known, 2)
-        before = self.total(contrast.information * panel.totals.mean[starts], known)
-
         height, length = STEP_EQUIVALENT[shape]
-        window, reference = (stops - starts) * length, starts + float(panel.archived_runs)
-        share = window / (stops + panel.archived_runs)
         # The first half of a ramp holds an eighth of its signal, so it can teach about noise.
         calm = starts + (stops - starts) // 2 * (shape == "ramp")
         sizes = running(self._each_run[2])
         growth = ratio((sizes[stops] - sizes[starts]) / (stops - starts), sizes[calm] / calm)
-        inflated = inflation(window, reference, np.maximum(growth, 1))
-        if panel.binary:
-            jump = height * self._jump(contrast, stops) * panel.lumpiness[stops - 1]
-            if self._suite:
-                spread = contrast.information * panel.case_variance[stops]
-                overlap = ratio(self.total(spread, stops) ** 2, variance * spread.sum(axis=1))
-                shared = self._suite._belief(calm, stops).variance(inflated) - 1
-                inflated = np.maximum(inflated, 1 + (shared * overlap)[:, None])
-            # A bad spell also makes failures noisier, so its tail is longer than its variance says.
-            lean = np.clip(ratio(jump * excess, 3 * variance), 0, 1)[:, None]
-            inflated = inflated * (1 + lean * (3 - 3 / inflated + 1 / inflated**2)) / (1 + lean)
-            inflated = np.maximum(inflated, self._least_inflation(calm)[:, None])
-            exponent = tail_exponent(excess, variance, jump, share)
-            limit = burst_limit(excess, variance, panel.stickiness[starts])
-            # Rare failures grow noisier as they grow more frequent.
-            risen = np.clip(excess / (information + 1), 0, 1)
-            variance = variance + jump * information * risen * (1 - risen) * np.abs(1 - 2 * share)
-        else:
-            limit = np.full(len(stops), np.inf)
-            scale, outlier = (each[calm] for each in self._power)
-            jump = height * outlier * np.sqrt(ratio(variance, information))
-            exponent = scale * tail_exponent(excess, variance * scale, jump, share)
-        belief = self._belief(calm, stops)
+        window = (stops - starts) * length
+        windows = _Windows(
+            starts=starts,
+            stops=stops,
+            calm=calm,
+            excess=excess,
+            information=information,
+            variance=self.total(contrast.information * panel.case_variance[known], known, 2),
+            share=window / (stops + panel.archived_runs),
+            inflation=inflation(window, starts + float(panel.archived_runs), np.maximum(growth, 1)),
+        )
+        before = ratio(
+            self.total(contrast.information * panel.totals.mean[starts], known), information
+        )
+        if not panel.binary:
+            return self._measure_graded(windows, height, before)
+        jump = self._jump(contrast, stops) * panel.lumpiness[stops - 1]
+        if shape == "ramp":
+            # Failures that all sit at the top of the ramp are fewer, and larger, than its average.
+            flat = self.total(panel.totals.contrast("step", starts, stops).excess, stops)
+            jump = jump * np.clip(ratio(excess, flat), height, 1)
+        return self._measure_binary(windows, contrast, jump, before)
+
+    def _measure_graded(self, of: _Windows, height: float, before: Floats) -> Measure:
+        scale, outlier = (each[of.calm] for each in self._power)
+        jump = height * outlier * np.sqrt(ratio(of.variance, of.information))
+        exponent = scale * tail_exponent(of.excess, of.variance * scale, jump, of.share)
+        belief = self._belief(of.calm, of.stops)
         return Measure(
-            rise=ratio(excess, information),
-            before=ratio(before, information),
-            evidence=np.minimum(belief.evidence(exponent, inflated), limit),
+            rise=ratio(of.excess, of.information),
+            before=before,
+            evidence=belief.evidence(exponent, of.inflation),
+            exponent=exponent,
+            inflation=belief.variance(of.inflation),
+            variance=ratio(of.variance, of.information**2),
+        )
+
+    def _measure_binary(
+        self, of: _Windows, contrast: Contrast, jump: Floats, before: Floats
+    ) -> Measure:
+        inflated = of.inflation
+        if self._suite:
+            spread = contrast.information * self.panel.case_variance[of.stops]
+            overlap = ratio(self.total(spread, of.stops) ** 2, of.variance * spread.sum(axis=1))
+            shared = self._suite._belief(of.calm, of.stops).variance(inflated) - 1
+            inflated = np.maximum(inflated, 1 + (shared * overlap)[:, None])
+        # A bad spell also makes failures noisier, so its tail is longer than its variance says.
+        lean = np.clip(ratio(jump * of.excess, 3 * of.variance), 0, 1)[:, None]
+        inflated = inflated * (1 + lean * (3 - 3 / inflated + 1 / inflated**2)) / (1 + lean)
+        inflated = np.maximum(inflated, self._least_inflation(of.calm)[:, None])
+        exponent = tail_exponent(of.excess, of.variance, jump, of.share)
+        belief = self._belief(of.calm, of.stops)
+        evidence = belief.evidence(exponent, inflated)
+        # A window longer than the past before it holds most of what is known about the noise.
+        is_long = of.stops - of.calm > np.maximum(of.calm, _LONG_WINDOW)
+        long = np.flatnonzero(is_long & (of.variance > _MANY_EVENTS))
+        hindsight = self._belief(of.stops[long], of.stops[long])
+        evidence[long] = np.maximum(
+            evidence[long], hindsight.log_bayes_factor(exponent[long], inflated[long])
+        )
+        # Rare failures grow noisier as they grow more frequent.
+        risen = np.clip(of.excess / (of.information + 1), 0, 1)
+        added = jump * of.information * risen * (1 - risen) * np.abs(1 - 2 * of.share)
+        limit = burst_limit(of.excess, of.variance, self.panel.stickiness[of.starts])
+        return Measure(
+            rise=ratio(of.excess, of.information),
+            before=before,
+            evidence=np.minimum(evidence, limit),
             exponent=exponent,
             inflation=belief.variance(inflated),
-            variance=ratio(variance, information**2),
+            variance=ratio(of.variance + added, of.information**2),
         )
 
     def expected_inflation(self, rows: int, window: float, growth: float = 1) -> float:

@@ -8,9 +8,10 @@ from scipy.special import pdtrc
 from driftd.core import YEAR_S
 from driftd.detect.groups import broad_groups
 from driftd.detect.panel import Panel
-from driftd.stats import Bools
+from driftd.stats import Bools, Floats
 
 _OUTLIER_SDS = 4.0
+_HOLDS_SDS = 2.2
 _FIRST_JUDGED_ROW = 6
 _RECENT_ROWS = 24
 _MOST_RUNS_TO_CONFIRM = 5
@@ -39,10 +40,9 @@ def sort_runs(panel: Panel) -> Sorting:
         if row < trusted_until or _become_frequent(lone, row):
             trusted_until = row + _RECENT_ROWS
             continue
-        loudest = surprises[np.abs(surprises[:, row]).argmax()]
         needed = _runs_to_confirm(len(lone), row, panel.gap_s[row])
-        spell = loudest[row : row + needed] * np.sign(loudest[row])
-        length = int(np.cumprod(spell >= max(2, min(spell[0] / 3, _OUTLIER_SDS))).sum())
+        side = np.sign(surprises[np.abs(surprises[:, row]).argmax(), row])
+        length = _spell_length(surprises[:, row : row + needed] * side)
         free_from = row + length
         if length == needed:
             settled[row : free_from - 1] = False
@@ -51,8 +51,15 @@ def sort_runs(panel: Panel) -> Sorting:
         counted[row:free_from] = settled[row:free_from] = False
         lone.append(row)
         if free_from == len(panel):
-            waiting = int(np.sign(loudest[row])) * panel.direction
+            waiting = int(side) * panel.direction
     return Sorting(counted, settled, waiting)
+
+
+def _spell_length(surprises: Floats) -> int:
+    """For how many runs the first run's outlier holds, in a group in which it is one."""
+    first = surprises[:, :1]
+    holds = (surprises >= np.clip(first / 2.5, _HOLDS_SDS, _OUTLIER_SDS)) & (first > _OUTLIER_SDS)
+    return int(np.cumprod(holds.any(axis=0)).sum())
 
 
 def _runs_to_confirm(lone_count: int, row: int, gap_s: float) -> int:

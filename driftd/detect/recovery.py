@@ -11,8 +11,8 @@ from driftd.stats import Bools, Floats, Ints, ratio, running
 _WINDOWS = (3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 144, 216, 324, 512, 1024)
 # To have recovered, recent runs must be this far from the changed level,
 _LEFT_SDS = 3.5
-# no further than this from the reference,
-_BACK_SDS = 1.5
+# no further than either of these from the reference,
+_BACK_SDS, _BACK_EFFECTS = 1.5, 0.75
 # and show no more than this share of the change.
 _MOST_LEFT = 0.4
 _RETIRED_AFTER_RUNS = 8
@@ -79,7 +79,9 @@ class Progress:
         variance = np.maximum(ratio(window(self._variance_after), size**2), restless)
         clarity = (changed - doubt - recent) / np.sqrt(variance + 1e-18)
         usual = np.sqrt(ratio(window(self._variance_before), size**2) + self._reference_variance)
-        near = np.minimum(np.maximum(_BACK_SDS * usual, self._least / 2), _MOST_LEFT * changed)
+        near = np.minimum(
+            np.maximum(_BACK_SDS * usual, _BACK_EFFECTS * self._least), _MOST_LEFT * changed
+        )
         return (size > 0) & (changed > 0) & (clarity >= _LEFT_SDS) & (recent <= near), clarity
 
 

@@ -57,7 +57,9 @@ def finding_text(incident: Incident) -> str:
     moved = f"{what} {movement_text(metric, shift.before, shift.after.value)}"
     found_at = max(m.at for m in incident.timeline if m.what in ("opened", "worsened"))
     span = spoken_duration(found_at - told.onset.at)
-    return f"{moved} {'in the last' if told.shape == 'step' else 'over'} {span}"
+    if told.shape == "step":
+        return f"{moved} in the last {span.removeprefix('1 ')}"
+    return f"{moved} over {span}"
 
 
 def ending_text(incident: Incident) -> str:

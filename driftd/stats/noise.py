@@ -45,6 +45,10 @@ class Belief:
             scaled = self.freedom / 2 * np.log1p(2 * scaled / self.freedom)
         return -_log_sum(self.log_weights - scaled)
 
+    def log_bayes_factor(self, exponent: Floats, inflation: Floats) -> Floats:
+        """The evidence, for a belief that has seen the window too and so leans to long memory."""
+        return _log_sum(self.log_weights + exponent[:, None] / (inflation * self.scale))
+
     def variance(self, inflation: Floats) -> Floats:
         expected: Floats = (np.exp(self.log_weights) * inflation * self.scale).sum(axis=1)
         return expected

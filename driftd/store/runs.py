@@ -121,13 +121,13 @@ class RunsTable:
                 status,
                 version,
                 tuple(tags),
-                repeat,
+                n,
                 decode(tuple[Score, ...], checks or "[]"),
-                metrics[key, repeat],
+                metrics[key, n],
                 reply,
                 thought,
                 decode(tuple[ToolCall, ...], calls or "[]"),
                 *rest,
             )
-            for key, name, status, version, tags, repeat, checks, reply, thought, calls, *rest in rows
+            for key, name, status, version, tags, n, checks, reply, thought, calls, *rest in rows
         )

@@ -1,0 +1,104 @@
+"""A real store, a loopback model and a loopback webhook, on a clock that tests turn."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from driftd.config import load_project
+from driftd.store import Store
+from driftd.workflows.deliver import deliver
+from driftd.workflows.services import Services
+from driftd.workflows.status import project_status
+from driftd.workflows.tick import due_turns
+from driftd.workflows.watching import Watcher
+
+START = datetime(2027, 1, 4, 9, tzinfo=UTC)
+
+
+def yes_suite(cases=10):
+    entries = [
+        {"id": f"q{n}", "prompt": f"{n}", "asserts": [{"equals": "yes"}]} for n in range(cases)
+    ]
+    return {"cases": entries}
+
+
+def failing(count):
+    """A model that gets the first `count` cases of `yes_suite` wrong."""
+    return lambda request: "no" if request.prompt in map(str, range(count)) else "yes"
+
+
+def write_project(
+    model,
+    hook,
+    folder=Path(),
+    monitors=("support",),
+    monitor=None,
+    target=None,
+    suite=None,
+    **settings,
+):
+    entry = {"suite": "suite.yaml", "targets": ["prod"], "schedule": "every 1h"}
+    # A loopback server's latency follows the load on the machine that runs the tests.
+    entry |= {"ignore": ["latency_s"], **(monitor or {})}
+    prod = {"provider": "openai", "model": "shop-1", "base_url": model.url, "retries": 0}
+    config = {
+        "targets": {"prod": prod | (target or {})},
+        "monitors": dict.fromkeys(monitors, entry),
+        "channels": {"hook": {"type": "webhook", "url_env": "HOOK_URL"}},
+    }
+    (folder / "suite.yaml").write_text(json.dumps(suite or yes_suite()))
+    (folder / "driftd.yaml").write_text(json.dumps(config | settings))
+    with (folder / ".env").open("a") as secrets:
+        secrets.write(f"HOOK_URL={hook.url}/hush-4242\n")
+
+
+class World:
+    def __init__(self, model, hook):
+        self.model, self.hook, self.now, self.watcher = model, hook, START, None
+
+    def configure(self, **settings):
+        write_project(self.model, self.hook, **settings)
+        self.restart()
+
+    def restart(self):
+        self.close()
+        self.project = load_project(Path("driftd.yaml"))
+        self.store = Store(self.project.data_dir, patience_s=0.3)
+        self.watcher = Watcher(Services(self.project, lambda: self.now, self.store))
+
+    def advance(self, steps=1, model=None, minutes=60):
+        """At each step: do what is due, and let the time pass."""
+        self.model.respond = model or self.model.respond
+        with self.store.session(write=True):
+            for _ in range(steps):
+                for turn in due_turns(self.watcher, force=False):
+                    self.watcher.observe(turn)
+                self.watcher.take_in()
+                self.watcher.announce()
+                self.deliver()
+                self.now += timedelta(minutes=minutes)
+
+    def deliver(self, starting=False):
+        redact = self.watcher.services.secrets.redact
+        for name, channel in self.watcher.channels.items():
+            deliver(self.store, name, channel, redact, lambda: self.now, starting)
+
+    @property
+    def status(self):
+        return project_status(self.project, self.store, self.now)
+
+    @property
+    def incidents(self):
+        return self.store.incidents.all()
+
+    @property
+    def runs(self):
+        return self.store.runs.newest(10**6)[::-1]
+
+    @property
+    def told(self):
+        return [body["type"].removeprefix("incident.") for body in self.hook.bodies]
+
+    def close(self):
+        if self.watcher:
+            self.watcher.close()
