@@ -9,7 +9,6 @@ from driftd.core.history import Event
 
 Kind = Literal["drift", "breach", "outage"]
 INTERVAL_LEVEL = 0.9
-# The shortest reference and the shortest window, together.
 RUNS_TO_LEARN = 8
 
 

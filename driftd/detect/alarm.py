@@ -23,8 +23,8 @@ class Alarm:
 class Lookout:
     def __init__(self, history: History, panel: Panel) -> None:
         self._history = history
-        facing = panel.facing(panel.gauge.bad_directions[0])
-        sorting = sort_runs(facing)
+        self._whole = facing = panel.facing(panel.gauge.bad_directions[0])
+        self._sorting = sorting = sort_runs(facing)
         self.panel = facing.only(sorting.counted)
         self.awaits_confirmation = sorting.waiting in panel.gauge.bad_directions
         shares = shares_per_run(history, panel.gauge.metric.name)
@@ -42,5 +42,6 @@ class Lookout:
         return min(alarms, key=lambda alarm: alarm.run, default=None)
 
     def describe(self, alarm: Alarm) -> Episode:
-        known = self.panel.only(self.panel.runs <= alarm.run).facing(alarm.direction)
+        rows = self._sorting.in_hindsight(int(np.searchsorted(self._whole.runs, alarm.run)))
+        known = self._whole.only(rows).facing(alarm.direction)
         return describe(self._history, known, alarm.scope)

@@ -39,9 +39,14 @@ def log_weight(kind: str, shape: Shape, windows: Ints) -> Floats:
     return weight + log(_STEADY_RAMP_WEIGHT if (kind, shape) == ("steady", "ramp") else 1)
 
 
-def least_rows(window: int) -> int:
+def least_reference(panel: Panel) -> int:
+    """Theory gives the noise of 0/1 values. Other values have to show theirs."""
+    return 4 if panel.binary else 6
+
+
+def least_rows(panel: Panel, window: int) -> int:
     """How many runs it takes to test a window: itself, and a reference that can bear it."""
-    return window + max(RUNS_TO_LEARN - WINDOWS["step"][0], window // 8)
+    return max(RUNS_TO_LEARN, window + max(least_reference(panel), window // 8))
 
 
 def shares_per_run(history: History, metric: str) -> Floats:

@@ -23,6 +23,7 @@ from driftd.detect.worsening import worsened
 _TRIAL_S = 14 * DAY_S
 _TRIAL_RUNS = (12, 400)
 _RUNS_KEPT_ON_ACCEPT = 8
+_RELAPSE_RUNS = 16
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,9 @@ def _while_open(
 ) -> _Step:
     first_row, closed = int(np.searchsorted(panel.runs, run)), replace(watch, incident=None)
     steps = []
-    if back := first_recovery(panel, episode, first_row):
+    # A fault that came back soon after its last recovery has to stay away longer than that.
+    lull = episode.departures[0].onset_run - watch.exclusions[-1].stop if watch.exclusions else 0
+    if back := first_recovery(panel, episode, first_row, 3 * lull if lull <= _RELAPSE_RUNS else 0):
         after = without_runs(closed, episode.start_run, back.since_run)
         steps.append(_Step(int(panel.runs[back.row]), after, "recovered", level=back.level))
     if (row := first_retirement(history, panel, episode, first_row)) is not None:

@@ -28,7 +28,7 @@ _EARLIEST_ONSET_ROW = 3
 _SHORTEST_RAMP = 3
 # A ramp over fewer runs than this is called a step.
 _SHORTEST_SLIDE = 8
-_SLOPE_LEAD_RUNS = 6
+_LEAST_SLOPE_RUNS = 8
 _SURE_OF_SHAPE = 0.8
 # A change is found when noise happens to enlarge it. A prior under which small changes are the
 # more common, falling as size to this power, takes that back.
@@ -75,7 +75,7 @@ def describe(history: History, panel: Panel, scope: Scope) -> Episode:
             if gradual < 1 - _SURE_OF_SHAPE
             else "unclear"
         ),
-        slope_per_week=_slope(suite if is_clear else group, earliest),
+        slope_per_week=_slope(suite if is_clear else group, onset),
         cases=carrying_cases(suite if is_clear and scope.kind != "steady" else group, onset),
         tags=carrying_tags(group, onset),
         checks=carrying_checks(history, group, onset),
@@ -142,13 +142,13 @@ def _shift(group: Group, posterior: _Posterior, selected: bool) -> Shift:
     return Shift(scope, panel.in_unit(before), Estimate(after, low, high))
 
 
-def _slope(group: Group, earliest: int) -> Estimate | None:
-    """The regression slope from a little before the onset. Relative, for amounts."""
+def _slope(group: Group, onset: int) -> Estimate | None:
+    """The regression slope from the run before the onset. Relative, for amounts."""
     panel = group.panel
-    rows = slice(max(earliest - _SLOPE_LEAD_RUNS, 0), None)
-    weights = group.weights(np.array([earliest])).ravel() * (panel.totals.count[earliest] > 0)
+    rows = slice(max(min(onset - 1, len(panel) - _LEAST_SLOPE_RUNS), 0), None)
+    weights = group.weights(np.array([onset])).ravel() * (panel.totals.count[onset] > 0)
     size = panel.counts[rows] @ weights
-    rise = (panel.sums[rows] - panel.counts[rows] * panel.totals.mean[earliest]) @ weights
+    rise = (panel.sums[rows] - panel.counts[rows] * panel.totals.mean[onset]) @ weights
     seen = size > 0
     weeks = (panel.times_s[rows] - panel.times_s[-1]) / (7 * DAY_S)
     fit = slope_with_margin(weeks[seen], ratio(rise, size)[seen], size[seen], INTERVAL_LEVEL)

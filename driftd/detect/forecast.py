@@ -27,8 +27,10 @@ from driftd.stats import ratio, tail_exponent
 # The forecast is of the drop that is found four times in five.
 _Z_80 = 0.84
 # The detector tries many windows at many runs, and one of them fares better than the single
-# test that is worked out here: by about this much for each doubling of the window.
-_GAIN_PER_DOUBLING = 0.45
+# test that is worked out here, by about this much evidence in windows of 2 and of 28 runs or more.
+_GAIN_FROM_MANY_TESTS = (0.5, 1.6)
+# Spells that are known to exist do not shrink with effort. Mere doubt about them partly does.
+_KNOWN_SPELLS = 1.5
 _ASSUMED_DAYS = 30
 _LOG_ODDS_SHIFTS = np.geomspace(0.005, 14, 160)
 
@@ -73,13 +75,15 @@ class Forecast:
         spread = information * pooled * (1 - pooled)
         suite, variance = Group(panel, Scope()), spread.sum(axis=1)
         jump = ratio((spread * np.maximum(1 - 2 * pooled, 0)).sum(axis=1), variance)
-        noise = suite.expected_inflation(len(panel), max(runs, 1), factor)
+        has_spells = suite.expected_inflation(len(panel), max(runs, 1)) > _KNOWN_SPELLS
+        growth = factor if has_spells else factor**0.5
+        noise = suite.expected_inflation(len(panel), max(runs, 1), growth)
         doubt = np.sqrt(noise * (risen * (1 - risen)) @ (information * (1 - share)))
         excess = (risen - rate) @ information - _Z_80 * doubt
         exponent = tail_exponent(excess, variance, jump, np.full(len(excess), share.mean()))
-        evidence = suite.evidence_at_end(exponent, max(runs, 1), factor)
-        evidence += log_weight("suite", "step", np.array([window])) + _GAIN_PER_DOUBLING * np.log2(
-            window
+        evidence = suite.evidence_at_end(exponent, max(runs, 1), growth)
+        evidence += log_weight("suite", "step", np.array([window])) + np.interp(
+            np.log(window), np.log([2, 28]), _GAIN_FROM_MANY_TESTS
         )
         needed = thresholds(panel, np.array([METRICS["pass"].budget_share]))[-1] + np.log(
             effort.runs

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import pdtrc
 
 from driftd.core import YEAR_S
+from driftd.detect.budget import least_reference
 from driftd.detect.groups import broad_groups
 from driftd.detect.panel import Panel
 from driftd.stats import Bools, Floats
 
 _OUTLIER_SDS = 4.0
 _HOLDS_SDS = 2.2
-_FIRST_JUDGED_ROW = 6
-_RECENT_ROWS = 24
+_RECENT_ROWS, _CROWD = 24, 3
 _MOST_RUNS_TO_CONFIRM = 5
 # How often a year unrelated lone runs may fall in a row, and so pass for a lasting change.
 _CHANCE_SPELLS_PER_YEAR = 0.01
@@ -28,12 +28,20 @@ class Sorting:
     # The direction of an outlier in the last row that is still waiting, or 0.
     waiting: int
 
+    def in_hindsight(self, row: int) -> Bools:
+        """The rows that explain an alarm at `row`. A crowd of lone runs was its start."""
+        known = self.counted & (np.arange(len(self.counted)) <= row)
+        recent = slice(max(row - _RECENT_ROWS, 0), row)
+        if (~known[recent]).sum() >= _CROWD:
+            known[recent] = True
+        return known
+
 
 def sort_runs(panel: Panel) -> Sorting:
     surprises = np.array([group.surprise for group in broad_groups(panel)])
     counted, settled = np.ones(len(panel), bool), np.ones(len(panel), bool)
     lone: list[int] = []
-    waiting, free_from, trusted_until = 0, _FIRST_JUDGED_ROW, 0
+    waiting, free_from, trusted_until = 0, least_reference(panel), 0
     for row in np.flatnonzero((np.abs(surprises) > _OUTLIER_SDS).any(axis=0)).tolist():
         if row < free_from:
             continue
@@ -74,4 +82,4 @@ def _become_frequent(lone: list[int], row: int) -> bool:
     """An intermittent fault is made of lone runs. Once they crowd together, they count."""
     recent = sum(earlier > row - _RECENT_ROWS for earlier in lone)
     usual_rate = (len(lone) - recent + 0.5) / max(row - _RECENT_ROWS, _RECENT_ROWS)
-    return recent >= 3 and bool(pdtrc(recent, usual_rate * _RECENT_ROWS) < 1e-3)
+    return recent >= _CROWD and bool(pdtrc(recent, usual_rate * _RECENT_ROWS) < 1e-3)

@@ -85,8 +85,10 @@ class Progress:
         return (size > 0) & (changed > 0) & (clarity >= _LEFT_SDS) & (recent <= near), clarity
 
 
-def first_recovery(panel: Panel, episode: Episode, first_row: int) -> Recovery | None:
-    """The first row, from `first_row` on, at which every departure has gone."""
+def first_recovery(
+    panel: Panel, episode: Episode, first_row: int, least_runs: int = 0
+) -> Recovery | None:
+    """The first row, from `first_row` on, at which every departure has been gone long enough."""
     stops = np.arange(first_row, len(panel)) + 1
     recovered, since = np.ones(len(stops), bool), np.zeros(len(stops), np.int64)
     for departure in episode.departures:
@@ -94,7 +96,9 @@ def first_recovery(panel: Panel, episode: Episode, first_row: int) -> Recovery |
         best, best_start = np.full(len(stops), -np.inf), np.zeros(len(stops), np.int64)
         since_found = np.full(len(stops), progress.first_later)
         for starts in (*(stops - window for window in _WINDOWS), since_found):
-            fits = np.flatnonzero((starts >= since_found) & (stops - starts >= _WINDOWS[0]))
+            fits = np.flatnonzero(
+                (starts >= since_found) & (stops - starts >= max(_WINDOWS[0], least_runs))
+            )
             back, clarity = progress.back(starts[fits], stops[fits])
             better = back & (clarity > best[fits])
             best[fits[better]], best_start[fits[better]] = clarity[better], starts[fits[better]]

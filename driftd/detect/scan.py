@@ -57,10 +57,12 @@ class Scanner:
             if self._cases and cases.size:
                 starts, stops, columns = cases
                 logs = self._weigh_cases(self._cases, starts, stops, columns)
-                for column in np.unique(columns[logs > 0]):
+                rows, columns, logs = (
+                    each[logs > 0] for each in (stops - 1 - first_row, columns, logs)
+                )
+                for column in np.unique(columns):
                     own, scope = columns == column, Scope("case", self.panel.cases[column].key)
-                    counted = own & (logs > 0)
-                    np.logaddexp.at(by_scope[scope], stops[counted] - 1 - first_row, logs[counted])
+                    np.logaddexp.at(by_scope[scope], rows[own], logs[own])
         nothing = np.full(stop_row - first_row, -np.inf)
         return Evidence(np.logaddexp.reduce([nothing, *by_scope.values()]), by_scope)
 
@@ -72,7 +74,7 @@ class Scanner:
         groups: dict[Group, list[Ints]] = defaultdict(list)
         cases: list[Ints] = [np.zeros((3, 0), np.int64)]
         for window in self._windows[shape]:
-            least = max(least_rows(window), first_row + 1)
+            least = max(least_rows(panel, window), first_row + 1)
             if least > stop_row:
                 break
             stops = np.arange(least, stop_row + 1)
@@ -108,8 +110,6 @@ class Scanner:
         return np.where(matters, logs, -np.inf)
 
     def _weigh_cases(self, test: SingleCases, starts: Ints, stops: Ints, columns: Ints) -> Floats:
-        count = self.panel.totals.count
-        running = ((count[stops] > count[starts]) & (count[starts] > 0)).sum(axis=1)
-        weight = log_weight("case", "step", stops - starts) - np.log(np.maximum(running, 1))
-        several = (count[starts] > 0).sum(axis=1) > 1
-        return np.where(several, test.evidence(starts, stops, columns) + weight, -np.inf)
+        known = (self.panel.totals.count > 0).sum(axis=1)[starts]
+        weight = log_weight("case", "step", stops - starts) - np.log(np.maximum(known, 1))
+        return np.where(known > 1, test.evidence(starts, stops, columns) + weight, -np.inf)

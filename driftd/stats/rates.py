@@ -48,4 +48,5 @@ def wilson_interval(events: float, trials: float, z: float = Z_90) -> tuple[floa
     """
     centre = (events + z * z / 2) / (trials + z * z)
     half = z * (max(events * (trials - events), 0) / trials + z * z / 4) ** 0.5 / (trials + z * z)
-    return max(centre - half, 0.0), min(centre + half, 1.0)
+    rate = events / trials
+    return max(min(centre - half, rate), 0.0), min(max(centre + half, rate), 1.0)

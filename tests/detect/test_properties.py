@@ -1,0 +1,178 @@
+"""What must hold for any history."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy.stats import binom
+
+from benchmarks.detection import replay as simulate
+from benchmarks.simulator import Change, Setup, as_history, draw
+from driftd.core import MetricWatch, Observations, Policy, Watch
+from driftd.detect import Effort, Forecast, examine, first_needed_run
+from driftd.incidents import facts, incident_json
+from driftd.store.codec import decode, encode
+from driftd.workflows.backtest import replay
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def window(history, start, stop):
+    """What the daemon would load: no later run, and none that has been archived."""
+
+    def cut(seen):
+        part = seen.between(start, stop)
+        return Observations(part.run - start, part.case, part.value)
+
+    metrics = {name: cut(seen) for name, seen in history.metrics.items()}
+    return replace(
+        history,
+        first_run=start,
+        times_s=history.times_s[start:stop],
+        metrics=metrics,
+        errors=cut(history.errors),
+    )
+
+
+def in_steps(history, stops):
+    watch, findings = Watch(), []
+    for stop in stops:
+        watch, found = examine(window(history, first_needed_run(watch), stop), watch, Policy())
+        watch, findings = decode(Watch, encode(watch)), findings + found
+    return findings
+
+
+def essence(findings):
+    return [
+        (
+            f.kind,
+            f.change,
+            f.run,
+            f.explanation and (f.explanation.onset, round(f.explanation.shift.after.value, 6)),
+        )
+        for f in findings
+    ]
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        Setup(
+            cases=15,
+            lone_runs_per_year=20,
+            outages_per_year=10,
+            edits_per_year=20,
+            change=Change("requests", 0.3, 20, 25),
+        ),
+        Setup(cases=10, repeats=3, cached=0.3, change=Change("case", 0.9, watch_days=6)),
+        Setup("score", cases=10, lone_runs_per_year=20, change=Change("level", 0.3, 10, 15)),
+        Setup("output_tokens", cases=10, edits_per_year=20, change=Change("level", -0.4, 10, 15)),
+    ],
+)
+def test_one_run_at_a_time_finds_what_one_replay_finds(setup):
+    history = draw(setup, np.random.default_rng(3)).history
+    at_once = examine(history, Watch(), Policy())[1]
+
+    assert any(each.kind == "drift" for each in at_once)
+    assert essence(in_steps(history, range(1, history.next_run + 1))) == essence(at_once)
+
+
+def test_archiving_old_runs_changes_no_finding():
+    rng = np.random.default_rng(0)
+    level = np.repeat([0.8, 0.95, 0.6, 0.95, 0.9], [700, 1800, 400, 900, 500])
+    history = as_history({"pass": rng.random((len(level), 12)) < level[:, None]}, 24)
+    at_once = examine(history, Watch(), Policy())[1]
+    stops = {*rng.integers(1, len(level), 40).tolist(), 2559, 2560, 2561, 3072, len(level)}
+
+    assert [each.change for each in at_once] == ["opened", "recovered", "opened"]
+    assert essence(in_steps(history, sorted(stops))) == essence(at_once)
+
+
+def test_a_creep_slower_than_any_window_is_found_against_the_archive():
+    runs = 12_000
+    creep = np.linspace(1, 1.6, runs)[:, None]
+    table = 2 * creep * np.random.default_rng(0).lognormal(0, 0.1, (runs, 4))
+    findings = examine(as_history({"latency_s": table}, 24), Watch(), Policy())[1]
+
+    assert findings[0].explanation.shift.before < 2 * 1.25
+
+
+@settings(max_examples=150)
+@given(
+    metric=st.sampled_from(["pass", "score", "latency_s", "other"]),
+    levels=arrays(
+        float,
+        array_shapes(min_dims=3, max_dims=3, max_side=4),
+        elements=st.sampled_from([0, 1, 1, 0, 0.5, 1e-9, np.nan, np.inf]),
+    ),
+    lengths=st.lists(st.integers(1, 30), min_size=4, max_size=4),
+    scale=st.sampled_from([1, 1e12]),
+)
+def test_any_history_gives_finite_ordered_figures(metric, levels, lengths, scale):
+    table = np.repeat(levels, lengths[: len(levels)], axis=0) * (1 if metric == "pass" else scale)
+    found = replay("s", "m", as_history({metric: table}), Policy(floors={metric: 0.4}))
+
+    for incident in found.incidents:
+        told = incident.latest
+        assert told.shift.after.low <= told.shift.after.value <= told.shift.after.high
+        assert told.onset.earliest <= told.onset.at <= told.onset.latest
+        assert "nan" not in json.dumps([incident_json(incident), facts(incident)], allow_nan=False)
+    assert decode(Watch, encode(found.watch)) == found.watch
+
+
+def test_the_order_of_cases_does_not_matter():
+    rng = np.random.default_rng(0)
+    table = rng.random((160, 30)) < np.r_[[1.0] * 100, [0.85] * 60][:, None] * rng.beta(4, 1, 30)
+    one, other = (
+        examine(as_history({"pass": t}), Watch(), Policy())[1] for t in (table, table[:, ::-1])
+    )
+
+    assert essence(one) == essence(other) != []
+
+
+@pytest.mark.parametrize(
+    ("name", "budget"),
+    [
+        ("independent", 0.04),
+        ("bad spells", 0.04),
+        ("nearly perfect", 0.04),
+        ("12 cases, daily", 0.04),
+        ("latency", 0.008),
+    ],
+)
+def test_healthy_years_keep_the_false_alert_budget(name, budget):
+    years = 40
+    alerts = sum(simulate(name, 0, year).false_alerts for year in range(years))
+
+    assert alerts <= binom.ppf(0.999, years, budget)
+
+
+def test_ranges_and_intervals_cover_the_truth_at_about_their_stated_rate():
+    names = ("4 points at once", "6 points over 4 weeks", "a case fails 80% of the time")
+    outcomes = [simulate(name, 0, index) for name in names for index in range(20)]
+    least = binom.ppf(0.001, len(outcomes), 0.9)
+
+    assert all(each.alerts for each in outcomes)
+    assert sum(each.onset_covered for each in outcomes) >= least
+    assert sum(each.effect_covered for each in outcomes) >= least
+
+
+@pytest.mark.parametrize(("window_runs", "repeats"), [(4, 1), (28, 1), (120, 1), (28, 4)])
+def test_the_drop_that_plan_forecasts_is_found_about_four_times_in_five(window_runs, repeats):
+    rng, rates = np.random.default_rng(0), np.r_[np.full(25, 0.998), np.linspace(0.3, 0.95, 15)]
+    shifts = np.geomspace(0.01, 10, 400)[:, None]
+    lowered = rates / (rates + (1 - rates) * np.exp(shifts))
+    found = 0
+    for _ in range(50):
+        past = rng.random((200, 40, repeats)) < rates[:, None]
+        forecast = Forecast(as_history({"pass": past[:, :, :1]}), MetricWatch(), Policy())
+        drop = forecast.detectable_drop(window_runs, Effort(repeats=repeats))
+        later = lowered[np.abs((rates - lowered).mean(axis=1) - drop).argmin()]
+        table = np.vstack([past, rng.random((window_runs, 40, repeats)) < later[:, None]])
+        found += bool(examine(as_history({"pass": table}), Watch(), Policy())[1])
+
+    assert binom.ppf(0.001, 50, 0.8) <= found <= binom.ppf(0.999, 50, 0.8)
