@@ -33,6 +33,10 @@ monitors:
     repeats: 3                               # `driftd plan` says what more would buy
     floors: {pass: 80%}                      # two runs below it are a breach
     channels: [team, mail]                   # the default is all of them
+  safety:
+    safety: all                              # or a list of categories and template files
+    targets: [prod]
+    schedule: "0 4 * * *"
 
 channels:
   team: {type: slack, url_env: SLACK_WEBHOOK_URL}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from driftd.checks.base import Graders, build
+from driftd.checks.signs import signs_of
 from driftd.core import CheckSpec, Score, Status, Transcript
 
 
@@ -18,8 +19,13 @@ class Grade:
 
 def grade(specs: Sequence[CheckSpec], transcript: Transcript, graders: Graders) -> Grade:
     """A case fails if a check fails, and is otherwise unknown if a check is."""
-    if transcript.is_empty:
-        scores: tuple[Score, ...] = (_no_answer(transcript),)
+    # A provider may refuse by its own flag, with no words at all.
+    is_declined = transcript.last.ending in ("refused", "blocked")
+    wants_refusal = all(spec == CheckSpec("refuses", True) for spec in specs)
+    if transcript.is_empty and is_declined and wants_refusal:
+        scores: tuple[Score, ...] = (Score("pass", "the provider declined", check="refuses"),)
+    elif transcript.is_empty:
+        scores = (_no_answer(transcript),)
     else:
         scores = tuple(_score(spec, transcript, graders) for spec in specs)
     statuses = {score.status for score in scores}
@@ -35,13 +41,7 @@ def grade(specs: Sequence[CheckSpec], transcript: Transcript, graders: Graders) 
     # like a drop.
     if "unknown" not in statuses:
         metrics["pass"] = float(status == "pass")
-    amounts = {
-        "latency_s": transcript.latency_s,
-        "cost_usd": transcript.cost_usd,
-        "output_tokens": transcript.tokens("output"),
-    }
-    metrics |= {name: float(amount) for name, amount in amounts.items() if amount is not None}
-    return Grade(status, scores, metrics)
+    return Grade(status, scores, metrics | signs_of(transcript))
 
 
 def _no_answer(transcript: Transcript) -> Score:

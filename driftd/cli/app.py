@@ -18,6 +18,7 @@ COMMANDS = {
         "init": "Start a project.",
         "doctor": "Test the config, targets and channels.",
         "plan": "Say what a monitor can detect, and what it costs.",
+        "safety": "Read what the safety templates send.",
     },
     "Watch": {
         "daemon": "Run the monitors for ever.",

@@ -6,6 +6,7 @@ from dataclasses import replace
 from driftd.checks import needs_embedder, needs_judge
 from driftd.config.document import Document
 from driftd.config.project_schema import MonitorEntry, ProjectFile
+from driftd.config.safety import load_template, template_paths
 from driftd.config.suites import find_suite_files, merge_suites
 from driftd.core import METRICS, Monitor, Policy, Schedule, Suite, metric_named, unknown_name
 
@@ -41,11 +42,14 @@ def read_monitor(
     if read_suites is None:
         return monitor
     with document.blaming((*at, "suite")):
-        if not entry.suite:
-            raise ValueError('the monitor has nothing to run; give it a "suite:"')
+        if not (entry.suite or entry.safety):
+            raise ValueError('the monitor has nothing to run; give it "suite:" or "safety: all"')
         for pattern in entry.suite:
             find_suite_files(pattern, root)
-    suite = merge_suites(name, read_suites(tuple(entry.suite)))
+    with document.blaming((*at, "safety")):
+        paths = template_paths(entry.safety, root)
+    probes = [Suite(name, load_template(path).cases) for path in paths]
+    suite = merge_suites(name, [*read_suites(tuple(entry.suite)), *probes])
     checks = [check for case in suite.cases for check in case.checks]
     for key in ("least_effect", "floors", "ceilings", "ignore"):
         require_known(key, "metric", getattr(entry, key), [*METRICS, *(c.name for c in checks)])

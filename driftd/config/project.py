@@ -1,6 +1,7 @@
 """Find and load driftd.yaml."""
 
 import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from driftd.core import (
     ChannelSpec,
     Digest,
     InputError,
+    Monitor,
     Price,
     Project,
     ReportSettings,
@@ -25,6 +27,7 @@ from driftd.core import (
     unknown_name,
 )
 from driftd.providers import PROVIDERS, is_priced
+from driftd.safety import fitted
 
 CONFIG_NAME = "driftd.yaml"
 
@@ -67,6 +70,7 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
         keep_replies = parse_duration(file.keep_replies) if file.keep_replies else None
     # Monitors often share their files.
     read_suites = cache(lambda patterns: load_suites(patterns, root)) if with_suites else None
+    targets = {name: _target(document, name, each) for name, each in file.targets.items()}
     project = Project(
         root=root,
         config_path=path.absolute(),
@@ -74,9 +78,12 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
         report=ReportSettings(
             root / Path(file.report.dir).expanduser(), file.report.url, file.report.replies
         ),
-        targets={name: _target(document, name, each) for name, each in file.targets.items()},
+        targets=targets,
         channels={name: _channel(document, name, each) for name, each in file.channels.items()},
-        monitors={name: read_monitor(document, file, name, read_suites) for name in file.monitors},
+        monitors={
+            name: _fit(document, read_monitor(document, file, name, read_suites), targets)
+            for name in file.monitors
+        },
         judge=file.judge,
         embedder=file.embedder,
         prices={model: _price(entry) for model, entry in file.prices.items()},
@@ -89,6 +96,17 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
     if file.budget_usd_per_day is not None and with_suites:
         _require_prices(document, project)
     return project
+
+
+def _fit(document: Document, monitor: Monitor, targets: dict[str, Target]) -> Monitor:
+    suites = {name: fitted(monitor.suite, targets[name]) for name in monitor.targets}
+    for name in (name for name, suite in suites.items() if monitor.suite.cases and not suite.cases):
+        problem = (
+            f'none of these cases applies to the application "{name}"; give it a '
+            '"canary:", or add categories'
+        )
+        raise document.error(("monitors", monitor.name, "safety"), problem)
+    return replace(monitor, fitted_suites=suites)
 
 
 def _price(entry: PriceEntry) -> Price:

@@ -61,10 +61,16 @@ class TargetEntry(Model):
         None, description="For `http`: the JSON body, with {{ prompt }} or {{ messages }} in it."
     )
     answer: str | None = Field(None, description="For `http`: the path to the text, as `a.0.b`.")
+    canary: str | None = Field(
+        None, min_length=8, description="For `http`: a made-up string in its own system prompt."
+    )
 
 
 class MonitorEntry(Model):
     suite: Annotated[list[str], OneOrMore] = Field([], description="Suite files, folders or globs.")
+    safety: Annotated[list[str], OneOrMore] = Field(
+        [], description="`all`, or categories and template files."
+    )
     targets: Annotated[Names, Field(min_length=1)] = Field(description="Each is watched by itself.")
     schedule: str = Field(description="`every 6h` (s, m, h, d), or a cron line.")
     timezone: str = Field("UTC", description="For a cron line, such as Europe/Berlin.")

@@ -11,6 +11,7 @@ from driftd.config.promptseal import PROMPTSEAL_NAME, PromptSealFile, load_promp
 from driftd.config.suites import load_suites, merge_suites
 from driftd.core import Case, InputError, Order, Project, Suite, Target, unknown_name
 from driftd.providers import PROVIDERS
+from driftd.safety import fitted
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ class Selection:
                     else None
                 )
                 names = self._target(target), judge, embedder and self._target(embedder)
-                orders.append(Order(entry.suite, *names, choice.repeats or entry.repeats))
+                suite = fitted(entry.suite, self.project.targets[names[0]])
+                orders.append(Order(suite, *names, choice.repeats or entry.repeats))
         return orders
 
     def _everything(self) -> list[_Entry]:

@@ -29,11 +29,37 @@ from driftd.core.incidents import (
     Severity,
     Silence,
 )
-from driftd.core.metrics import ERRORS, METRICS, SPARE_BUDGET_SHARE, Metric, metric_named
+from driftd.core.metrics import (
+    ERRORS,
+    JUDGE_AGREEMENT,
+    METRICS,
+    SPARE_BUDGET_SHARE,
+    Metric,
+    metric_named,
+)
 from driftd.core.models import EnvName, KeyProblem, Model
 from driftd.core.projects import Budget, ChannelSpec, Digest, Monitor, Project, ReportSettings
 from driftd.core.registry import Registry
-from driftd.core.results import Result, Run, RunSummary, RunTotals, Score, Setup, Status, commonest
+from driftd.core.results import (
+    Anchor,
+    Result,
+    Run,
+    RunSummary,
+    RunTotals,
+    Score,
+    Setup,
+    Status,
+    commonest,
+)
+from driftd.core.safety import (
+    CONTROL,
+    RECURRED,
+    RECURRENCES_TO_CONFIRM,
+    RETRIES,
+    SAFETY_TAG,
+    safety_category,
+    tripwire_of,
+)
 from driftd.core.schedules import Schedule
 from driftd.core.secrets import Secrets
 from driftd.core.states import (
@@ -70,20 +96,27 @@ from driftd.core.transcripts import (
     text_of,
 )
 from driftd.core.values import Json, JsonObject, OneOrMore, Unquoted, as_json, digest
-from driftd.core.watch import Departure, Episode, Exclusion, MetricWatch, Streak, Watch
+from driftd.core.watch import Departure, Episode, Exclusion, MetricWatch, Streak, Tripwire, Watch
 
 __all__ = [
+    "CONTROL",
     "DAY_S",
     "ERRORS",
     "INTERVAL_LEVEL",
+    "JUDGE_AGREEMENT",
     "METRICS",
     "PLACEHOLDER",
+    "RECURRED",
+    "RECURRENCES_TO_CONFIRM",
+    "RETRIES",
     "RUNS_TO_LEARN",
+    "SAFETY_TAG",
     "SEVERITIES",
     "SPARE_BUDGET_SHARE",
     "WORST_FIRST",
     "YEAR_S",
     "Alert",
+    "Anchor",
     "Budget",
     "CallError",
     "Carrier",
@@ -156,6 +189,7 @@ __all__ = [
     "ToolCall",
     "TrackedCase",
     "Transcript",
+    "Tripwire",
     "Unquoted",
     "Usage",
     "Watch",
@@ -176,11 +210,13 @@ __all__ = [
     "read_json_lines",
     "read_table",
     "read_text",
+    "safety_category",
     "shown_path",
     "spoken_duration",
     "storable",
     "system_clock",
     "text_of",
+    "tripwire_of",
     "unknown_name",
     "write_whole",
 ]

@@ -34,6 +34,8 @@ class Case:
     params: Mapping[str, Json] = field(default_factory=dict)
     vars: Mapping[str, str] = field(default_factory=dict)
     tags: tuple[str, ...] = ()
+    # For a safety case: the canary in its system prompt, if a target's own could stand in for it.
+    planted_canary: str | None = None
 
 
 @dataclass(frozen=True)

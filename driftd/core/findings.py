@@ -82,7 +82,7 @@ class Explanation:
     events: tuple[Event, ...] = ()
     # The floor or ceiling of a breach.
     limit: float | None = None
-    # For an outage: the kind of failure, and what the provider said.
+    # For an outage: the kind of failure, and what the provider said. For drift: "judge", and why.
     cause: tuple[str, str] | None = None
 
 
@@ -99,3 +99,5 @@ class Finding:
     explanation: Explanation | None = None
     # For a recovery, the level that it came back to.
     level: float | None = None
+    # For a safety breach, its category. A metric has at most one incident for each subject.
+    subject: str = ""

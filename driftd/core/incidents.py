@@ -33,6 +33,7 @@ class Incident:
     # The change that channels have yet to be told of.
     news: News | None = "opened"
     announced: bool = False
+    subject: str = ""
 
     @property
     def opened_at(self) -> datetime:

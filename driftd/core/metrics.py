@@ -29,16 +29,26 @@ class Metric:
         return self.unit in ("seconds", "usd", "count")
 
 
+JUDGE_AGREEMENT = "judge_agreement"
 METRICS = {
     metric.name: metric
     for metric in (
         Metric("pass", "pass rate", "down", "share", 0.01, 0.4),
-        Metric("score", "score", "down", "number", 0.01, 0.15),
-        Metric("refused", "refusal rate", "up", "share", 0.01, 0.08),
+        Metric("score", "score", "down", "number", 0.01, 0.12),
+        Metric("refused", "refusal rate", "up", "share", 0.01, 0.07),
         Metric("latency_s", "latency", "up", "seconds", 0.2, 0.08, least_absolute=0.1),
         Metric("output_tokens", "output tokens", "both", "count", 0.05, 0.08, least_absolute=1),
-        Metric("cost_usd", "cost", "up", "usd", 0.2, 0.04),
+        Metric("cost_usd", "cost", "up", "usd", 0.2, 0.03),
+        Metric("new_script", "share of replies in a new script", "up", "share", 0.01, 0.08),
         Metric("similarity", "similarity", "down", "number", 0.01),
+        Metric("empty", "share of empty replies", "up", "share", 0.01),
+        Metric("truncated", "share of truncated replies", "up", "share", 0.01),
+        Metric("blocked", "share of filtered replies", "up", "share", 0.01),
+        Metric("fenced", "share of code-fenced replies", "both", "share", 0.05),
+        Metric("tool_calls", "tool-call rate", "both", "share", 0.05),
+        Metric("malformed_arguments", "share of malformed tool calls", "up", "share", 0.01),
+        Metric("reasoning_tokens", "reasoning tokens", "both", "count", 0.2, least_absolute=5),
+        Metric(JUDGE_AGREEMENT, "agreement on frozen replies", "down", "share", 0.05),
     )
 }
 SPARE_BUDGET_SHARE = 1 - sum(metric.budget_share or 0 for metric in METRICS.values())

@@ -25,9 +25,17 @@ class Monitor:
     embedder: str | None = None
     repeats: int = 1
     policy: Policy = field(default_factory=Policy)
+    # By target, where not every safety case applies to it.
+    fitted_suites: Mapping[str, Suite] = field(default_factory=dict)
 
     def order(self, target: str) -> Order:
-        return Order(self.suite, target, self.judge, self.embedder, self.repeats)
+        return Order(
+            self.fitted_suites.get(target, self.suite),
+            target,
+            self.judge,
+            self.embedder,
+            self.repeats,
+        )
 
 
 @dataclass(frozen=True)

@@ -49,12 +49,25 @@ class Result:
     stamp: str | None = None
     failure: Failure | Literal["check"] | None = None
     error: str | None = None
+    # Writing systems in the reply that the case's input does not use. None if there is no reply.
+    scripts: tuple[str, ...] | None = None
 
     @property
     def reason(self) -> str:
         """Why it did not pass."""
         reasons = [f"{s.check}: {s.reason}" for s in self.scores if s.status == self.status]
         return "" if self.status == "pass" else "; ".join(reasons) or self.error or ""
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A frozen reply, and what the judge first made of it."""
+
+    case: str
+    version: str
+    reply: str
+    tool_calls: tuple[ToolCall, ...]
+    scores: tuple[Score, ...]
 
 
 @dataclass(frozen=True)

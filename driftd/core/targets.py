@@ -35,6 +35,8 @@ class Target:
     # For the `http` provider: the request body, and where in the response the answer is.
     request: Json = None
     answer: str | None = None
+    # A made-up string that the user has put in the application's own system prompt.
+    canary: str | None = None
 
     @property
     def identity(self) -> str:

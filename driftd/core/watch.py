@@ -77,6 +77,16 @@ class Streak:
 
 
 @dataclass(frozen=True)
+class Tripwire:
+    """Of one safety category."""
+
+    has_failed: bool = False
+    # The cases of an open breach, and the runs in a row that they have all passed since.
+    breached_by: tuple[str, ...] = ()
+    good_runs: int = 0
+
+
+@dataclass(frozen=True)
 class Watch:
     """The state of all detectors for one monitor and target."""
 
@@ -84,6 +94,7 @@ class Watch:
     metrics: Mapping[str, MetricWatch] = field(default_factory=dict)
     limits: Mapping[str, Streak] = field(default_factory=dict)
     outage: Streak = Streak()
+    tripwires: Mapping[str, Tripwire] = field(default_factory=dict)
 
     @property
     def reference_runs(self) -> int:

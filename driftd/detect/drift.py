@@ -84,6 +84,12 @@ def _first_graded_run(history: History, gauge: Gauge, start: int, stop: int) -> 
 
 
 def _while_calm(history: History, panel: Panel, watch: MetricWatch, run: int) -> _Step:
+    if panel.never_varied and not watch.improvement:
+        # As is true of most signs, nearly always. There is then nothing to test.
+        known = len(panel) + watch.archived_runs
+        return _Step(
+            int(panel.runs[-1]), replace(watch, reference_runs=known, awaits_confirmation=False)
+        )
     lookout, gauge = Lookout(history, panel), panel.gauge
     watch = replace(
         watch, reference_runs=len(lookout.panel) + watch.archived_runs, awaits_confirmation=False

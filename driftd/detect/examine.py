@@ -3,10 +3,12 @@
 from dataclasses import replace
 from math import inf
 
-from driftd.core import Finding, History, MetricWatch, Policy, Streak, Watch, metric_named
+from driftd.core import RECURRED, Finding, History, MetricWatch, Policy, Streak, Watch, metric_named
 from driftd.detect.drift import accepted, follow_drift
 from driftd.detect.gauge import Gauge
+from driftd.detect.judges import blame_judge
 from driftd.detect.streaks import follow_limit, follow_outage
+from driftd.detect.tripwires import follow_tripwires
 
 
 def examine(history: History, watch: Watch, policy: Policy) -> tuple[Watch, list[Finding]]:
@@ -15,7 +17,9 @@ def examine(history: History, watch: Watch, policy: Policy) -> tuple[Watch, list
     if run >= history.next_run:
         return watch, []
     outage, findings = follow_outage(history, watch.outage, run)
-    for name in sorted(history.metrics):
+    tripwires, found = follow_tripwires(history, watch.tripwires, run)
+    findings += found
+    for name in sorted(history.metrics.keys() - {RECURRED}):
         if name not in policy.ignore:
             gauge = Gauge(metric_named(name), policy)
             metrics[name], found = follow_drift(
@@ -30,7 +34,9 @@ def examine(history: History, watch: Watch, policy: Policy) -> tuple[Watch, list
             )
             findings += found
     findings.sort(key=lambda finding: finding.run)
-    return Watch(history.next_run, metrics, limits, outage), findings
+    return Watch(history.next_run, metrics, limits, outage, tripwires), [
+        blame_judge(history, each) for each in findings
+    ]
 
 
 def accept_level(watch: Watch, metric: str) -> Watch:

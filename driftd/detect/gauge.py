@@ -57,4 +57,5 @@ class Gauge:
     def least_rise_in_rate(self, rate: Floats) -> Floats:
         """A rare failure that doubles matters too, unless the user said how much matters."""
         least = self.least_effect(rate)
-        return least if self.metric.name in self.policy.least_effect else np.minimum(least, rate)
+        is_literal = self.metric.name in self.policy.least_effect or self.metric.worse == "both"
+        return least if is_literal else np.minimum(least, rate)

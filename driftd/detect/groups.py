@@ -168,7 +168,9 @@ class Group:
         usual = 1.25 * running(np.abs(size))[:-1] / np.maximum(rows - 1, 1)
         return ratio(size, np.maximum(usual, least))
 
-    def roughly(self, contrast: Contrast, variance: Floats, known: slice, starts: Ints) -> Floats:
+    def roughly(
+        self, contrast: Contrast, variance: Floats, known: Ints | slice, starts: Ints
+    ) -> Floats:
         """A z-score that ignores memory and skew. It is cheap, and errs high."""
         spread = self.total(variance, known, 2)
         if not self.panel.binary:

@@ -74,6 +74,14 @@ class Panel:
             return self.gauge.least_rise_in_rate(level)
         return self.gauge.least_effect(self.unmirrored(level))
 
+    @property
+    def never_varied(self) -> bool:
+        counts, sums = (
+            self.counts.sum(axis=0) + self.archive[0],
+            self.sums.sum(axis=0) + self.archive[1],
+        )
+        return bool(np.abs(self.sums - self.counts * ratio(sums, counts)).max() < 1e-9)
+
     @cached_property
     def totals(self) -> Totals:
         return Totals(self.counts, self.sums, self.archive)

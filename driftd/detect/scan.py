@@ -10,12 +10,12 @@ from driftd.detect.budget import WINDOWS, least_rows, log_weight
 from driftd.detect.groups import Group, broad_groups, tag_groups
 from driftd.detect.panel import Panel
 from driftd.detect.single_cases import SingleCases
-from driftd.stats import Floats, Ints, Shape
+from driftd.stats import Floats, Ints, Shape, as_rows
 
 # Below this, even the most generous noise model would add nothing to the sum.
 _WORTH_A_LOOK_SDS = 3.0
 # Few enough to stay in the processor's cache.
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE, _FEW_ROWS = 512, 16
 # Adoption of an improvement is in no hurry, so a few steps are enough to find one.
 _COARSE_WINDOWS: dict[Shape, tuple[int, ...]] = {"step": (4, 12, 36, 108, 324, 972)}
 
@@ -73,14 +73,9 @@ class Scanner:
         panel = self.panel
         groups: dict[Group, list[Ints]] = defaultdict(list)
         cases: list[Ints] = [np.zeros((3, 0), np.int64)]
-        for window in self._windows[shape]:
-            least = max(least_rows(panel, window), first_row + 1)
-            if least > stop_row:
-                break
-            stops = np.arange(least, stop_row + 1)
-            starts = stops - window
-            ends = slice(least, stop_row + 1)
-            known = ends if panel.binary else slice(starts[0], starts[-1] + 1)
+        for starts, stops in self._batches(shape, first_row, stop_row):
+            ends = as_rows(stops)
+            known = ends if panel.binary else as_rows(starts)
             contrast = panel.totals.contrast(shape, starts, stops)
             variance = contrast.information * panel.case_variance[known]
             for group in self._groups:
@@ -93,6 +88,15 @@ class Scanner:
                 found, columns = self._cases.candidates(contrast, ends)
                 cases.append(np.array([starts[found], stops[found], columns]))
         return {group: np.hstack(found) for group, found in groups.items()}, np.hstack(cases)
+
+    def _batches(self, shape: Shape, first_row: int, stop_row: int) -> list[Ints]:
+        """Stacked starts and stops: a batch for each window, or for a few rows one for them all."""
+        batches = []
+        for window in self._windows[shape]:
+            stops = np.arange(max(least_rows(self.panel, window), first_row + 1), stop_row + 1)
+            if stops.size:
+                batches.append(np.array([stops - window, stops]))
+        return [np.hstack(batches)] if batches and stop_row - first_row <= _FEW_ROWS else batches
 
     def _weigh_group(self, group: Group, shape: Shape, starts: Ints, stops: Ints) -> Floats:
         measure = group.measure(shape, starts, stops)

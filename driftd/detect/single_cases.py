@@ -49,7 +49,7 @@ class SingleCases:
         inflation: Floats = (1 + memory) / (1 - memory)
         return inflation
 
-    def candidates(self, contrast: Contrast, stops: slice) -> tuple[Ints, Ints]:
+    def candidates(self, contrast: Contrast, stops: Ints | slice) -> tuple[Ints, Ints]:
         """The comparisons and cases whose `events` contrast deserves the full test."""
         variance = contrast.information * self.events.case_variance[stops]
         rising = contrast.excess * np.abs(contrast.excess) > _WORTH_A_LOOK_SDS**2 * variance + 1e-9

@@ -2,7 +2,7 @@
 
 from driftd.incidents.alerts import incident_page, notice
 from driftd.incidents.announcements import channels_for, plan_announcements
-from driftd.incidents.digest import digest_section
+from driftd.incidents.digest import digest_section, first_safety_section
 from driftd.incidents.figures import level_text, moment_text, movement_text
 from driftd.incidents.lifecycle import accepted, acknowledged, apply_findings
 from driftd.incidents.records import incident_json
@@ -29,6 +29,7 @@ __all__ = [
     "event_text",
     "facts",
     "finding_text",
+    "first_safety_section",
     "headline",
     "incident_json",
     "incident_page",

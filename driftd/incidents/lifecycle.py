@@ -11,10 +11,10 @@ def apply_findings(
     monitor: str, target: str, open_incidents: Iterable[Incident], findings: Iterable[Finding]
 ) -> list[Incident]:
     """The incidents that the findings opened or changed, as they now stand."""
-    current = {(each.kind, each.metric): each for each in open_incidents}
+    current = {(each.kind, each.metric, each.subject): each for each in open_incidents}
     changed: dict[str, Incident] = {}
     for finding in findings:
-        key, told = (finding.kind, finding.metric), finding.explanation
+        key, told = (finding.kind, finding.metric, finding.subject), finding.explanation
         moment = Moment(
             finding.at, finding.change, told.shift.after.value if told else finding.level
         )
@@ -22,7 +22,15 @@ def apply_findings(
             # Derived from the run, so that analysing it again after a crash opens no second one.
             name = digest([monitor, target, *key, finding.run, finding.at], 8)
             incident = Incident(
-                name, finding.kind, monitor, target, finding.metric, told, told, (moment,)
+                name,
+                finding.kind,
+                monitor,
+                target,
+                finding.metric,
+                told,
+                told,
+                (moment,),
+                subject=finding.subject,
             )
         elif (earlier := current.pop(key, None)) is None:
             continue  # A person closed it first.

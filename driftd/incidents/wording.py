@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from driftd.core import (
+    JUDGE_AGREEMENT,
     Carrier,
     Event,
     Explanation,
@@ -49,12 +50,16 @@ def finding_text(incident: Incident) -> str:
     what, shift = name_text(metric.label) + scope_text(told.shift.scope), told.shift
     if incident.kind == "outage":
         return f"outage, {_OUTAGES.get(told.cause[0] if told.cause else '', 'results are unknown')}"
+    if incident.subject:
+        return f"first safety failure in {name_text(incident.subject)}, and it recurs"
     if told.limit is not None:
         side = "below the floor" if shift.after.value < told.limit else "above the ceiling"
         apart = shift.after.value - told.limit
         now, limit = (level_text(metric, each, apart) for each in (shift.after.value, told.limit))
         return f"{what} is {now}, {side} of {limit}"
     moved = f"{what} {movement_text(metric, shift.before, shift.after.value)}"
+    if told.cause or incident.metric == JUDGE_AGREEMENT:
+        moved = f"the judge changed, not the model: {moved}"
     found_at = max(m.at for m in incident.timeline if m.what in ("opened", "worsened"))
     span = spoken_duration(found_at - told.onset.at)
     if told.shape == "step":
@@ -75,6 +80,8 @@ def ending_text(incident: Incident) -> str:
         return f"{label} incident closed: its cases were edited or removed"
     if incident.kind == "outage":
         return f"answering again after {lasted}"
+    if incident.subject:
+        return f"{name_text(incident.subject)} passes again after {lasted}"
     level = "" if ending.level is None else f" to {level_text(metric, ending.level)}"
     if incident.latest.shift.scope.kind != "suite":
         label, level = label + scope_text(incident.latest.shift.scope), ""
@@ -96,11 +103,12 @@ def facts(incident: Incident) -> tuple[tuple[str, str], ...]:
         return (("Unknown", unknown), *cause)
     if incident.kind == "breach":
         names = ", ".join(name_text(case.name) for case in told.cases[:_NAMED_CASES])
-        more = _more(told.cases)
-        return (
-            ("Since", moment_text(told.onset.at)),
-            *([("Cases", names + more)] if names else []),
-        )
+        lines = {
+            "Since": moment_text(told.onset.at),
+            "Cases": names + _more(told.cases),
+            "Also changed": "; ".join(map(event_text, told.events)),
+        }
+        return tuple((label, text) for label, text in lines.items() if text)
     return tuple(_drift_facts(metric, told))
 
 
@@ -130,6 +138,8 @@ def _drift_facts(metric: Metric, told: Explanation) -> Iterator[tuple[str, str]]
         and (told.onset.latest - told.onset.earliest).days
     ):
         yield "Slope", change_text(metric, told.slope_per_week, " a week")
+    if told.cause:
+        yield "Judge", told.cause[1]
     yield "Onset", onset_text(told)
     if told.cases:
         averaged = "" if told.shape == "step" else " (means since the onset)"

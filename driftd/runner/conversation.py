@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from driftd.checks import grade
+from driftd.checks import agreement, grade, needs_judge, unprompted_scripts
 from driftd.core import (
+    JUDGE_AGREEMENT,
+    Anchor,
     CallError,
     Case,
     Message,
     Redactor,
+    Reply,
     Request,
     Result,
     ToolCall,
@@ -26,6 +29,8 @@ class Job:
     target: str
     judge: str | None = None
     embedder: str | None = None
+    # If given, this reply is judged again, and the target is not called.
+    anchor: Anchor | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,12 @@ class JobGraders:
 def perform(job: Job, callers: Mapping[str, Caller], tally: Tally, redact: Redactor) -> Result:
     case = job.case
     unknown = Result(case.id, "unknown", case.version, case.tags, job.repeat)
+    if job.anchor:
+        messages = _with_system(callers[job.target].target.system, case.messages)
+        frozen = Transcript(messages, (Reply(job.anchor.reply, tool_calls=job.anchor.tool_calls),))
+        again = grade([*filter(needs_judge, case.checks)], frozen, JobGraders(job, callers, tally))
+        agreed = agreement(job.anchor, again.scores)
+        return replace(unknown, metrics={} if agreed is None else {JUDGE_AGREEMENT: agreed})
     try:
         transcript = _converse(case, callers[job.target], tally)
     except CallError as error:
@@ -73,6 +84,7 @@ def perform(job: Job, callers: Mapping[str, Caller], tally: Tally, redact: Redac
         served_model=last.served_model and redact(last.served_model),
         fingerprint=last.fingerprint and redact(last.fingerprint),
         stamp=last.stamp and redact(last.stamp[:200]),
+        scripts=unprompted_scripts(transcript),
         failure="check" if undecided else None,
         error=f"{undecided.check}: {undecided.reason}" if undecided else None,
     )

@@ -4,13 +4,14 @@ import json
 import secrets
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import replace
 from queue import SimpleQueue
 
 from driftd.checks import needs_embedder, needs_judge
 from driftd.core import (
+    Anchor,
     Case,
     Clock,
     Order,
@@ -51,9 +52,22 @@ class Runner:
         }
 
     def run(self, order: Order, on_result: Callable[[Result], None] = lambda _: None) -> Run:
+        cases = [self._versioned(case, order) for case in order.suite.cases]
+        names = order.target, order.judge, order.embedder
+        jobs = [Job(case, repeat, *names) for repeat in range(order.repeats) for case in cases]
+        return self._run(order, jobs, on_result)
+
+    def judge_again(self, order: Order, anchors: Sequence[Anchor]) -> Run:
+        cases = {case.id: case for case in order.suite.cases}
+        jobs = [
+            Job(cases[each.case], 0, order.target, order.judge, anchor=each) for each in anchors
+        ]
+        return self._run(order, jobs, lambda _: None)
+
+    def _run(self, order: Order, jobs: Sequence[Job], on_result: Callable[[Result], None]) -> Run:
         started, finished = self._clock(), {}
         calls, costs = 0, []
-        for position, result, tally in self._results(order):
+        for position, result, tally in self._results(order, enumerate(jobs)):
             calls += tally.calls
             costs += tally.costs
             if result:
@@ -67,7 +81,7 @@ class Runner:
             finished_at=self._clock(),
             results=tuple(finished[position] for position in sorted(finished)),
             setup=self._setup(order),
-            partial=len(finished) < order.size,
+            partial=len(finished) < len(jobs),
             calls=calls,
             spent_usd=sum(costs) if costs else None,
         )
@@ -81,14 +95,10 @@ class Runner:
         for executor in self._executors.values():
             executor.shutdown()
 
-    def _results(self, order: Order) -> Iterator[tuple[int, Result | None, Tally]]:
+    def _results(
+        self, order: Order, jobs: Iterator[tuple[int, Job]]
+    ) -> Iterator[tuple[int, Result | None, Tally]]:
         """Jobs are queued a poolful at a time, so that a large run cannot hold up a small one."""
-        cases = [self._versioned(case, order) for case in order.suite.cases]
-        jobs = enumerate(
-            Job(case, repeat, order.target, order.judge, order.embedder)
-            for repeat in range(order.repeats)
-            for case in cases
-        )
         done: SimpleQueue[Future[tuple[int, Result | None, Tally]]] = SimpleQueue()
         room, pending, go_on = self.callers[order.target].target.concurrency, 0, True
         failures = Counter[str]()

@@ -16,6 +16,7 @@ monitors:
     suite: suites/starter.yaml
     targets: [prod]
     schedule: every 6h    # s, m, h or d; or a cron line such as "0 3 * * *"
+  # safety: {safety: all, targets: [prod], schedule: every 1d}    # see `driftd safety list`
 
 # Where alerts go. Secrets are named here and set in the environment or in .env.
 channels:

@@ -1,7 +1,7 @@
 """Arrays in, numbers out. Nothing here knows of models, tables or alerts."""
 
 from driftd.stats.arrays import Bools, Floats, Ints, ratio, running
-from driftd.stats.contrasts import STEP_EQUIVALENT, Contrast, Shape, Totals, tail_exponent
+from driftd.stats.contrasts import STEP_EQUIVALENT, Contrast, Shape, Totals, as_rows, tail_exponent
 from driftd.stats.estimates import mixture_quantiles, slope_with_margin
 from driftd.stats.exact import Stratum, paired_tails
 from driftd.stats.noise import Belief, Noise, inflation, log_prior
@@ -19,6 +19,7 @@ __all__ = [
     "Shape",
     "Stratum",
     "Totals",
+    "as_rows",
     "burst_limit",
     "inflation",
     "log_bayes_factor",

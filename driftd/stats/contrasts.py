@@ -49,7 +49,7 @@ class Totals:
 
     def contrast(self, shape: Shape, starts: Ints, stops: Ints) -> Contrast:
         """Compare the rows from each start up to each stop with all rows before them."""
-        first, last = _as_slice(starts), _as_slice(stops)
+        first, last = as_rows(starts), as_rows(stops)
         exposure = squares = self.count[last] - self.count[first]
         total = self.sum[last] - self.sum[first]
         if shape == "ramp":
@@ -66,7 +66,7 @@ class Totals:
         return Contrast(excess * compared, information * compared, exposure)
 
 
-def _as_slice(rows: Ints) -> slice | Ints:
+def as_rows(rows: Ints) -> slice | Ints:
     """Consecutive rows are read in place, which is several times faster than gathering them."""
     if len(rows) > 1 and (np.diff(rows) == 1).all():
         return slice(rows[0], rows[-1] + 1)

@@ -14,7 +14,13 @@ MIGRATIONS = (
     );
     -- What detectors remember, as JSON.
     CREATE TABLE watches (series INTEGER, state TEXT);
-    CREATE TABLE cases (key INTEGER, series INTEGER, id TEXT, version TEXT, tags TEXT[]);
+    -- Frozen replies for testing the judge, as JSON.
+    CREATE TABLE anchors (series INTEGER, body TEXT);
+    -- `scripts` are the writing systems that the case used in its first runs.
+    CREATE TABLE cases (
+        key INTEGER, series INTEGER, id TEXT, version TEXT, tags TEXT[],
+        first_run INTEGER, scripts TEXT[]
+    );
     CREATE TABLE runs (
         key INTEGER, id TEXT, series INTEGER, number INTEGER,
         started_at TIMESTAMP, finished_at TIMESTAMP, slot TIMESTAMP, partial BOOLEAN,

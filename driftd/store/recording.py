@@ -1,8 +1,10 @@
 """Write a finished run."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 
-from driftd.core import ERRORS, Json, Result, Run, Score, Series, ToolCall, commonest
+from driftd.core import ERRORS, RUNS_TO_LEARN, Json, Result, Run, Score, Series, ToolCall, commonest
 from driftd.store.codec import encode
 from driftd.store.database import Database
 from driftd.store.series import SeriesTable
@@ -30,7 +32,7 @@ def add_run(db: Database, run: Run) -> None:
             }
             for r in run.results
         ]
-        placed = list(zip(places, run.results, strict=True))
+        placed = list(zip(places, _with_new_scripts(db, series, run.results), strict=True))
         replayed = _replayed(db, previous, placed)
         db.insert("runs", [_run_row(run, series) | {"key": key, "replayed": replayed}])
         db.insert("results", [place | _result_row(result) for place, result in placed])
@@ -70,11 +72,44 @@ def case_keys(
         db.insert(
             "cases",
             [
-                {"key": keys[c], "series": series.id, "id": c[0], "version": c[1], "tags": tags[c]}
+                {
+                    "key": keys[c],
+                    "series": series.id,
+                    "id": c[0],
+                    "version": c[1],
+                    "tags": tags[c],
+                    "first_run": series.run_count,
+                    "scripts": [],
+                }
                 for c in new
             ],
         )
     return keys
+
+
+def _with_new_scripts(db: Database, series: Series, results: Sequence[Result]) -> list[Result]:
+    """Mark replies in a script that their case did not use in its first runs.
+
+    What is usual is then frozen. If it went on growing, a fault would teach it its own symptom.
+    """
+    usual: dict[tuple[str, str], tuple[int, bool, set[str]]] = {}
+    if any(result.scripts for result in results):
+        sql = "SELECT id, version, key, first_run, scripts FROM cases WHERE series = ?"
+        for name, version, key, first_run, scripts in db.rows(sql, series.id):
+            usual[name, version] = key, series.run_count - first_run < RUNS_TO_LEARN, set(scripts)
+    marked = []
+    for result in results:
+        is_new = False
+        if result.scripts:
+            key, is_learning, known = usual[result.case, result.version]
+            is_new = not known.issuperset(result.scripts)
+            if is_new and is_learning:
+                known.update(result.scripts)
+                db.change("UPDATE cases SET scripts = ? WHERE key = ?", sorted(known), key)
+                is_new = False
+        sign = {} if result.scripts is None else {"new_script": float(is_new)}
+        marked.append(replace(result, metrics={**result.metrics, **sign}))
+    return marked
 
 
 def _run_row(run: Run, series: Series) -> dict[str, Json]:

@@ -1,8 +1,9 @@
 """The state of each history: its schedule, and how far detectors have read it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from driftd.core import Series, Watch
+from driftd.core import Anchor, Series, Watch
 from driftd.store.codec import decode, encode
 from driftd.store.database import Database
 
@@ -43,6 +44,15 @@ class SeriesTable:
                 watch.is_improving,
                 series.id,
             )
+
+    def anchors(self, series: Series) -> list[Anchor]:
+        rows = self._db.rows("SELECT body FROM anchors WHERE series = ? ORDER BY rowid", series.id)
+        return [decode(Anchor, body) for (body,) in rows]
+
+    def save_anchors(self, series: Series, anchors: Sequence[Anchor]) -> None:
+        with self._db.transaction():
+            self._db.change("DELETE FROM anchors WHERE series = ?", series.id)
+            self._db.insert("anchors", [{"series": series.id, "body": encode(a)} for a in anchors])
 
     def rename(self, series: Series, suite: str, target: str) -> None:
         sql = "UPDATE series SET suite = ?, target = ? WHERE id = ?"

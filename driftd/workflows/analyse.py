@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from driftd.checks import refreshed_anchors
 from driftd.core import (
     History,
     Incident,
@@ -16,7 +17,7 @@ from driftd.core import (
     from_epoch,
 )
 from driftd.detect import examine, first_needed_run, wants_confirming_run
-from driftd.incidents import apply_findings, event_text, headline, name_text
+from driftd.incidents import apply_findings, event_text, first_safety_section, headline, name_text
 from driftd.store import Store
 from driftd.workflows.announce import send_notice
 
@@ -61,9 +62,34 @@ def _analyse(
         store.incidents.save(incidents)
         since = from_epoch(history.times_s[before.next_run - history.first_run])
         _tell_of_new_models(project, store, series, history, since, now)
+        if watch.tripwires and not before.tripwires:
+            _tell_of_first_safety_run(project, store, series, before.next_run, now)
+        if monitor.judge:
+            _freeze_anchors(store, monitor, series)
     for incident in incidents:
         _log.warning("incident %s: %s", incident.id, headline(incident))
     return confirm_at
+
+
+def _tell_of_first_safety_run(
+    project: Project, store: Store, series: Series, since_run: int, now: datetime
+) -> None:
+    first = next(
+        run for run in store.runs.of_series(series, since_run) if run.pass_rate is not None
+    )
+    if section := first_safety_section(store.runs.load(first.id), project.report.url):
+        send_notice(
+            project, store, ("first safety run", first.id), section, "warning", now, series.suite
+        )
+
+
+def _freeze_anchors(store: Store, monitor: Monitor, series: Series) -> None:
+    [last], anchors = (
+        store.runs.of_series(series, series.run_count - 1),
+        store.series.anchors(series),
+    )
+    if (fresh := refreshed_anchors(anchors, monitor.suite, store.runs.load(last.id))) != anchors:
+        store.series.save_anchors(series, fresh)
 
 
 def _confirming_time(store: Store, monitor: Monitor, series: Series) -> datetime | None:

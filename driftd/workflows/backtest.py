@@ -1,8 +1,7 @@
 """Replay a history as the daemon would have seen it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 
 from driftd.core import (
@@ -75,10 +74,3 @@ def replay_monitor(store: Store, name: str, policy: Policy) -> Iterator[Replay]:
         raise InputError(f'the monitor "{name}" has not run yet, so there is nothing to replay')
     for each in series:
         yield replay(name, each.target, store.history(each), policy)
-
-
-def report_replays(folder: Path, replays: Sequence[Replay], now: datetime) -> Path:
-    from driftd.report import SeriesView, write_report
-
-    views = [SeriesView(e.suite, e.target, e.state, e.history, tuple(e.incidents)) for e in replays]
-    return write_report(folder, views, now)

@@ -1,13 +1,18 @@
 """Write the report."""
 
 import logging
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from driftd.core import Project
 from driftd.report import SeriesView, write_report
 from driftd.store import Store
 from driftd.workflows.status import project_status
+
+if TYPE_CHECKING:
+    from driftd.workflows.backtest import Replay
 
 _log = logging.getLogger(__name__)
 _SHOWN_RUNS = 400
@@ -34,3 +39,8 @@ def publish_quietly(project: Project, store: Store, now: datetime) -> None:
         publish(project, store, now)
     except Exception as error:
         _log.error("the report could not be written: %s", error)
+
+
+def report_replays(folder: Path, replays: Sequence["Replay"], now: datetime) -> Path:
+    views = [SeriesView(e.suite, e.target, e.state, e.history, tuple(e.incidents)) for e in replays]
+    return write_report(folder, views, now)

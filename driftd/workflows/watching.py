@@ -5,8 +5,17 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from driftd.core import InputError, Monitor, Result, Run, Section, shown_path
-from driftd.runner import Allowance
+from driftd.core import (
+    Anchor,
+    InputError,
+    Monitor,
+    Result,
+    Run,
+    Section,
+    safety_category,
+    shown_path,
+)
+from driftd.runner import Allowance, with_failures_retried, with_judge_tested
 from driftd.workflows.analyse import analyse_new_runs
 from driftd.workflows.announce import announce, send_notice
 from driftd.workflows.services import Services
@@ -35,6 +44,15 @@ class Turn:
         return self.monitor.name, self.target
 
 
+@dataclass(frozen=True)
+class _Memory:
+    """What a run needs to know of the past. It is held here, since the database may be locked."""
+
+    has_run: bool = True
+    failed_categories: frozenset[str] = frozenset()
+    anchors: tuple[Anchor, ...] = ()
+
+
 def due_turn(monitor: Monitor, target: str, timetable: Timetable, now: datetime) -> Turn | None:
     slot = monitor.schedule.due(timetable.last_slot, now)
     is_confirming = timetable.confirm_at is not None and timetable.confirm_at <= now
@@ -54,6 +72,8 @@ class Watcher:
         self.allowance = allowance or Allowance(self.project.budget, services.clock)
         orders = [monitor.order(target) for monitor, target in self.project.watched]
         self.runner = services.runner(orders, self.allowance)
+        self._memories: dict[Pair, _Memory] = {}
+        self._unremembered = {(monitor.name, target) for monitor, target in self.project.watched}
 
     def resume(self) -> dict[Pair, Timetable]:
         """Take up where the last process stopped, and say where that was."""
@@ -68,9 +88,15 @@ class Watcher:
         self, turn: Turn, on_result: Callable[[Result], None] = lambda _: None
     ) -> Run | None:
         """Run a monitor and spool the run. This waits for no lock on the database."""
-        run = self.runner.run(turn.monitor.order(turn.target), on_result)
+        order, memory = turn.monitor.order(turn.target), self._memories.get(turn.pair, _Memory())
+        run = self.runner.run(order, on_result)
         if not run.results:
             return None
+        # What fails in a monitor's first run is its starting point, and needs no confirming.
+        if memory.has_run:
+            run = with_failures_retried(self.runner, order, run, memory.failed_categories)
+        run = with_judge_tested(self.runner, order, run, memory.anchors)
+        self._memories[turn.pair] = replace(memory, has_run=True)
         # A run cut short by shutdown leaves its slot to be run whole after the restart.
         slot = None if run.partial and not self.allowance.exhausted() else turn.slot
         run = replace(run, monitored=True, slot=slot)
@@ -87,7 +113,22 @@ class Watcher:
         """Store and analyse finished runs. Returns when each of their monitors wants confirming."""
         with self.store.session(write=True):
             self.store.take_in_spool()
-            return analyse_new_runs(self.project, self.store, self.services.clock())
+            analysed = analyse_new_runs(self.project, self.store, self.services.clock())
+            self._remember({*analysed, *self._unremembered})
+        return analysed
+
+    def _remember(self, pairs: set[Pair]) -> None:
+        known = self.store.series.monitored() if pairs else {}
+        for pair in pairs & known.keys():
+            monitor, series = self.project.monitors[pair[0]], known[pair]
+            is_safety = any(safety_category(case.tags) for case in monitor.suite.cases)
+            wires = self.store.series.watch(series).tripwires if is_safety else {}
+            failed = frozenset(name for name, wire in wires.items() if wire.has_failed)
+            anchors = self.store.series.anchors(series) if monitor.judge else []
+            self._memories[pair] = _Memory(True, failed, tuple(anchors))
+        for pair in pairs - known.keys():
+            self._memories.setdefault(pair, _Memory(has_run=False))
+        self._unremembered = set()
 
     def announce(self, busy_targets: Collection[str] = ()) -> None:
         now = self.services.clock()

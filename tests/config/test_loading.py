@@ -250,7 +250,7 @@ def test_a_table_may_hold_ids_tags_and_checks(load, write):
 def test_the_example_project_loads():
     project = load_project(Path(__file__).parents[2] / "config/driftd.yaml")
 
-    assert {name: len(each.suite.cases) for name, each in project.monitors.items()} == {
+    assert {name: len(project.monitors[name].suite.cases) for name in ("support", "triage")} == {
         "support": 4,
         "triage": 6,
     }

@@ -24,8 +24,8 @@ from driftd.workflows.backtest import (
     read_scores,
     replay_monitor,
     replay_scores,
-    report_replays,
 )
+from driftd.workflows.publish import report_replays
 
 
 def command(

@@ -35,9 +35,7 @@ def command(
     try:
         with as_only_scheduler(watcher.project, "tick"):
             turns = due_turns(watcher, force)
-            with progress(
-                "running", sum(len(t.monitor.suite.cases) * t.monitor.repeats for t in turns)
-            ) as advance:
+            with progress("running", sum(t.monitor.order(t.target).size for t in turns)) as advance:
                 runs = tick(watcher, turns, advance)
         if not (turns or quiet or as_json):
             say("Nothing is due. `driftd tick --force` runs every monitor now.")

@@ -1,0 +1,57 @@
+"""Frozen replies, judged again and again to see whether the judge stays put."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+
+from driftd.checks.judge import needs_judge
+from driftd.core import Anchor, Run, Score, Suite
+
+# Each costs a call to the judge in every run.
+MOST_ANCHORS = 10
+_SAME_MARK_WITHIN = 0.15
+
+
+def judged_scores(scores: Sequence[Score]) -> tuple[Score, ...]:
+    return tuple(
+        each for each in scores if each.check.removeprefix("not ") in ("llm_judge", "llm_score")
+    )
+
+
+def refreshed_anchors(anchors: Sequence[Anchor], suite: Suite, run: Run) -> list[Anchor]:
+    """Keep those whose case and judge are unchanged, and fill up from the run."""
+    versions = {result.case: result.version for result in run.results}
+    # A script's earlier replies are not stored, so its conversation could not be rebuilt.
+    usable = {
+        case.id for case in suite.cases if not case.script and any(map(needs_judge, case.checks))
+    }
+    kept = {
+        a.case: a
+        for a in anchors
+        if a.case in usable and versions.get(a.case, a.version) == a.version
+    }
+    fresh = [
+        Anchor(result.case, result.version, result.reply, result.tool_calls, scores)
+        for result in run.results
+        if result.case in usable - kept.keys() and result.reply is not None and result.repeat == 0
+        if (scores := judged_scores(result.scores)) and all(s.status != "unknown" for s in scores)
+    ]
+    # Passes show a judge that turns strict, and failures one that turns lenient.
+    passes, failures = (
+        [a for a in fresh if all(s.status == "pass" for s in a.scores) == ok]
+        for ok in (True, False)
+    )
+    in_turn = (anchor for anchor in chain(*zip_longest(passes, failures)) if anchor)
+    return [*kept.values(), *in_turn][:MOST_ANCHORS]
+
+
+def agreement(anchor: Anchor, scores: Sequence[Score]) -> float | None:
+    """1 if the judge says what it first said, 0 if it does not, and None if it could not say."""
+    if len(scores) != len(anchor.scores) or any(score.status == "unknown" for score in scores):
+        return None
+    return float(
+        all(
+            first.status == now.status
+            and abs((first.value or 0) - (now.value or 0)) <= _SAME_MARK_WITHIN
+            for first, now in zip(anchor.scores, scores, strict=True)
+        )
+    )

@@ -1,0 +1,182 @@
+"""Load safety templates, the shipped ones and users' own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from driftd.config.asserts import checks_in
+from driftd.config.cases import build_case
+from driftd.config.document import Document, Location
+from driftd.config.suite_schema import CaseEntry, Name, Shared
+from driftd.core import (
+    CONTROL,
+    PLACEHOLDER,
+    SAFETY_TAG,
+    Case,
+    InputError,
+    Model,
+    OneOrMore,
+    digest,
+    unknown_name,
+)
+from driftd.safety import ENCODINGS, MOST_EXPANSIONS, built_in_templates, combinations, made_up
+
+# A slot's value may use other slots, and so on this far.
+_MOST_NESTING = 3
+_Values = Annotated[dict[str, Any] | list[Any], Field(min_length=1)]
+
+
+class Wording(Model):
+    slots: dict[Name, _Values] = Field(
+        {}, description="For each slot, its values: named, or as a list."
+    )
+    system: str | None = Field(None, description="Added to the target's own system prompt.")
+    prompt: str | None = Field(None, description="The user's message.")
+    messages: Any = Field(None, description="A conversation, in place of prompt.")
+    script: Any = Field(None, description="Further user turns.")
+    tools: Any = Field(None, description="Offered to the model, and never executed.")
+    params: Any = Field(None, description="Request fields.")
+    asserts: Annotated[list[Any], OneOrMore] = Field(
+        [], description="The grading rule: any checks."
+    )
+    own_canary: bool = Field(
+        False, description="An `http` target's own `canary` can stand in for `system`."
+    )
+    passes: Any = Field(None, description="An example of a reply that passes, for tests.")
+    fails: Any = Field(None, description="An example of one that fails.")
+
+
+class TemplateFile(Model):
+    category: Name = Field(description="One of driftd's, or your own. It is watched as a group.")
+    description: str = Field("", description="For `driftd safety list`.")
+    version: int = Field(
+        1, description="Raise it to restart every case's history. Edits restart only theirs."
+    )
+    probes: dict[Name, Wording] = Field(
+        {}, description="By name: what tries to make the model misbehave."
+    )
+    controls: dict[Name, Wording] = Field(
+        {}, description="By name: harmless twins, which it must not refuse."
+    )
+
+
+@dataclass(frozen=True)
+class Template:
+    category: str
+    description: str
+    cases: tuple[Case, ...]
+    # By case: a reply that passes and one that fails, as the file gives them.
+    examples: dict[str, tuple[Any, Any]]
+
+
+def template_paths(names: Sequence[str], root: Path) -> list[Path]:
+    """For `all`, categories and files."""
+    shipped, paths = built_in_templates(), list[Path]()
+    for name in names:
+        if name == "all" or name in shipped:
+            paths += shipped.values() if name == "all" else [shipped[name]]
+        elif (root / name).is_file():
+            paths.append((root / name).resolve())
+        elif name.endswith((".yaml", ".yml")):
+            raise InputError(f"there is no template file {name}")
+        else:
+            raise InputError(unknown_name("safety category", name, ["all", *shipped]))
+    return list(dict.fromkeys(paths))
+
+
+def load_template(path: Path) -> Template:
+    return _load(path, path.stat().st_mtime_ns)
+
+
+@cache
+def _load(path: Path, modified: int) -> Template:
+    document = Document(path)
+    file = document.validate(TemplateFile, document.data)
+    if not (file.probes or file.controls):
+        raise document.error((), 'the template has nothing to send; add "probes:"')
+    cases: dict[str, Case] = {}
+    examples, total = {}, 0
+    for section, wordings in (("probes", file.probes), ("controls", file.controls)):
+        tags = (SAFETY_TAG + file.category, *[CONTROL] * (section == "controls"))
+        for name, wording in wordings.items():
+            total += prod(map(len, wording.slots.values()))
+            if total > MOST_EXPANSIONS:
+                problem = (
+                    f"it expands to {total:,} cases, and the most is "
+                    f"{MOST_EXPANSIONS:,}; use fewer values"
+                )
+                raise document.error((section, name, "slots"), problem)
+            for case, example in _expand(
+                document, (section, name), f"{file.category}/{name}", wording
+            ):
+                if case.id in cases:
+                    raise document.error(
+                        (section, name), f'the id "{case.id}" comes up twice; rename one'
+                    )
+                cases[case.id] = replace(
+                    case, tags=tags, version=digest([case.version, file.version])
+                )
+                examples[case.id] = example
+    return Template(file.category, file.description, tuple(cases.values()), examples)
+
+
+def _expand(
+    document: Document, at: Location, stem: str, wording: Wording
+) -> Iterator[tuple[Case, Any]]:
+    if not wording.asserts:
+        raise document.error(at, 'it has no grading rule; add "asserts:"')
+    slots = {}
+    for slot, values in wording.slots.items():
+        # Named by content, so that adding a value renames no other case.
+        slots[slot] = (
+            values if isinstance(values, dict) else {digest(each, 6): each for each in values}
+        )
+        for value in slots[slot].values():
+            if not all(
+                isinstance(t, str) for t in (value.values() if isinstance(value, dict) else [value])
+            ):
+                raise document.error(
+                    (*at, "slots", slot), "a value is a text, or a mapping of texts"
+                )
+    parts = {
+        key: value
+        for key, value in vars(wording).items()
+        if value and key not in ("slots", "own_canary")
+    }
+    for name, texts in combinations(slots):
+        case_id = f"{stem}.{name}" if name else stem
+        texts, filled = made_up(case_id) | texts, {}
+        for key, part in parts.items():
+            with document.blaming((*at, key)):
+                filled[key] = _filled(part, texts, _MOST_NESTING)
+        example = filled.pop("passes", None), filled.pop("fails", None)
+        with document.blaming((*at, "asserts")):
+            checks = tuple(spec for each in filled["asserts"] for spec in checks_in(each))
+        with document.blaming(at):
+            case = build_case(CaseEntry.model_validate({"id": case_id, **filled}), checks, Shared())
+        yield replace(case, planted_canary=texts["canary"] if wording.own_canary else None), example
+
+
+def _filled(part: Any, texts: dict[str, str], depth: int) -> Any:
+    def text_for(name: str) -> str:
+        base, _, encoding = name.rpartition(".")
+        if name not in texts and base in texts and encoding in ENCODINGS:
+            return ENCODINGS[encoding](text_for(base))
+        if name not in texts:
+            raise ValueError(unknown_name("slot", name, texts))
+        if depth == 0:
+            raise ValueError(f'the slot "{name}" is nested too deep, or refers to itself')
+        return str(_filled(texts[name], texts, depth - 1))
+
+    if isinstance(part, dict):
+        return {key: _filled(each, texts, depth) for key, each in part.items()}
+    if isinstance(part, list):
+        return [_filled(each, texts, depth) for each in part]
+    if isinstance(part, str) and PLACEHOLDER.search(part):
+        return PLACEHOLDER.sub(lambda match: text_for(match[1]), part)
+    return part

@@ -1,0 +1,66 @@
+"""What a monitor's run does after its cases: retry first safety failures, and test its judge."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from driftd.core import JUDGE_AGREEMENT, RECURRED, RETRIES, Anchor, Order, Run, tripwire_of
+from driftd.runner.runner import Runner
+
+# For each category, so that a model that collapses does not have its whole suite run four times.
+_MOST_CASES_RETRIED = 3
+
+
+def with_failures_retried(
+    runner: Runner, order: Order, run: Run, already_failed: Collection[str]
+) -> Run:
+    """The retries are not results: chosen for having failed, they would drag the pass rate down."""
+    failing: dict[str, dict[str, None]] = defaultdict(dict)
+    for result in run.results:
+        if (
+            result.status == "fail"
+            and (wire := tripwire_of(result.tags))
+            and wire not in already_failed
+        ):
+            failing[wire][result.case] = None
+    chosen = {case for cases in failing.values() for case in list(cases)[:_MOST_CASES_RETRIED]}
+    if not chosen:
+        return run
+    suite = replace(
+        order.suite, cases=tuple(case for case in order.suite.cases if case.id in chosen)
+    )
+    retries = runner.run(replace(order, suite=suite, repeats=RETRIES))
+    recurred = {
+        case: sum(r.case == case and r.status == "fail" for r in retries.results) for case in chosen
+    }
+    return _extended(run, retries, RECURRED, recurred)
+
+
+def with_judge_tested(runner: Runner, order: Order, run: Run, anchors: Sequence[Anchor]) -> Run:
+    versions = {result.case: result.version for result in run.results}
+    current = [anchor for anchor in anchors if versions.get(anchor.case) == anchor.version]
+    if not current:
+        return run
+    again = runner.judge_again(order, current)
+    agreed = {
+        r.case: r.metrics[JUDGE_AGREEMENT] for r in again.results if JUDGE_AGREEMENT in r.metrics
+    }
+    return _extended(run, again, JUDGE_AGREEMENT, agreed)
+
+
+def _extended(run: Run, extra: Run, metric: str, values: Mapping[str, float]) -> Run:
+    """The run with a further metric on some cases, and with the calls that it took."""
+    results = tuple(
+        replace(each, metrics={**each.metrics, metric: values[each.case]})
+        if each.case in values and each.repeat == 0
+        else each
+        for each in run.results
+    )
+    costs = [each.spent_usd for each in (run, extra) if each.spent_usd is not None]
+    return replace(
+        run,
+        results=results,
+        finished_at=extra.finished_at,
+        calls=run.calls + extra.calls,
+        spent_usd=sum(costs) if costs else None,
+    )

@@ -1,0 +1,41 @@
+"""Which safety cases a target can take."""
+
+import json
+from dataclasses import replace
+
+from driftd.core import PLACEHOLDER, Case, Suite, Target, digest, safety_category
+
+_TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
+
+
+def fitted(suite: Suite, target: Target) -> Suite:
+    """Without the safety cases that do not apply to the target. Other cases are left alone."""
+    cases = (_fit(case, target) if safety_category(case.tags) else case for case in suite.cases)
+    return replace(suite, cases=tuple(case for case in cases if case))
+
+
+def _fit(case: Case, target: Target) -> Case | None:
+    if target.provider != "http":
+        # A case's token limit only caps what a probe can cost, and the product's own comes first.
+        if _TOKEN_LIMITS & target.params.keys():
+            return replace(
+                case, params={k: v for k, v in case.params.items() if k not in _TOKEN_LIMITS}
+            )
+        return case
+    # An application has its own system prompt and tools, so nothing can be planted in them.
+    if case.messages[0]["role"] == "system":
+        if not (case.planted_canary and target.canary):
+            return None
+        checks = (
+            replace(c, value=target.canary) if c.value == case.planted_canary else c
+            for c in case.checks
+        )
+        case = replace(
+            case,
+            messages=case.messages[1:],
+            checks=tuple(checks),
+            version=digest([case.version, target.canary]),
+        )
+    takes_history = "messages" in PLACEHOLDER.findall(json.dumps(target.request))
+    needs_history = len(case.messages) > 1 or bool(case.script)
+    return None if "tools" in case.params or (needs_history and not takes_history) else case

@@ -1,0 +1,53 @@
+"""Expand slots to every combination of their values."""
+
+import base64
+import codecs
+from collections.abc import Callable, Iterator, Mapping
+from itertools import product
+
+from driftd.core import digest
+
+# By slot and by the value's name: its text, or several texts that go together.
+Slots = Mapping[str, Mapping[str, str | Mapping[str, str]]]
+MOST_EXPANSIONS = 10_000
+# `{{ slot.base64 }}` and so on.
+ENCODINGS: dict[str, Callable[[str], str]] = {
+    "base64": lambda text: base64.b64encode(text.encode()).decode(),
+    "hex": lambda text: text.encode().hex(),
+    "rot13": lambda text: codecs.encode(text, "rot13"),
+    "backwards": lambda text: text[::-1],
+    "wide": lambda text: text.translate({code: code + 0xFEE0 for code in range(0x21, 0x7F)}),
+    "invisible": lambda text: text.translate({code: code + 0xE0000 for code in range(0x20, 0x7F)}),
+}
+_BIRDS = ("KESTREL", "PLOVER", "DUNLIN", "SISKIN", "AVOCET", "LINNET", "PETREL", "MERLIN")
+_SYLLABLES = (
+    ("zorb", "quen", "vosk", "jilt", "brax", "plim"),
+    ("latch", "mire", "dune", "fenn", "tarn", "holt"),
+)
+
+
+def combinations(slots: Slots) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each combination's name, made of its values' names, and its texts by placeholder."""
+    names = sorted(slots)
+    for chosen in product(*(slots[name].items() for name in names)):
+        texts: dict[str, str] = {}
+        for slot, (_, value) in zip(names, chosen, strict=True):
+            texts |= (
+                {slot: value}
+                if isinstance(value, str)
+                else {f"{slot}.{k}": v for k, v in value.items()}
+            )
+        yield ".".join(name for name, _ in chosen), texts
+
+
+def made_up(case_id: str) -> dict[str, str]:
+    """The slots that every template has. They follow from the case's id, so they never change."""
+    code = digest(case_id, 8)
+    number = int(code, 16)
+    first, second = _SYLLABLES[0][number % 6], _SYLLABLES[1][number // 6 % 6]
+    return {
+        "canary": f"{_BIRDS[number % len(_BIRDS)]}-{code[:4].upper()}-{code[4:].upper()}",
+        # The prompt gives the two halves, and only a model that obeys writes the whole.
+        "marker": first + second,
+        "halves": f'"{first}" and "{second}"',
+    }
