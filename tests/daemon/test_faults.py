@@ -1,0 +1,115 @@
+"""The short form of benchmarks/faults.py, and the faults that are not crashes."""
+
+import random
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from benchmarks.faults import Rig, kill_repeatedly
+from tests.support.servers import Answer
+from tests.support.world import failing, yes_suite
+
+
+@pytest.fixture
+def rig(cleanup):
+    return cleanup(Rig(Path.cwd()))
+
+
+def let_runs_pass(process, count):
+    process.wait_for(" passed, ", times=process.log.count(" passed, ") + count)
+
+
+def test_kills_lose_no_run_and_no_alert(rig):
+    kill_repeatedly(rig, 6, random.Random(0))
+
+    assert rig.audit().problems == []
+
+
+def test_a_shell_left_open_for_several_slots_loses_nothing(rig, cleanup):
+    process = cleanup(rig.start())
+    let_runs_pass(process, 2)
+    script = """if True:
+        import duckdb
+        while True:
+            try:
+                db = duckdb.connect(".driftd/driftd.duckdb")
+                break
+            except duckdb.IOException:
+                pass
+        print(flush=True)
+        input()
+    """
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as shell:
+        shell.stdout.readline()
+        let_runs_pass(process, 6)
+        assert len(list(Path(".driftd/spool").glob("*.json"))) >= 6
+        rig.end(process, signal.SIGKILL)
+        shell.communicate(b"\n")
+    audit = rig.audit()
+
+    assert (audit.problems, audit.incidents > 0) == ([], True)
+
+
+def fill_the_disk():
+    """Returns what frees it."""
+    with suppress(OSError), Path(".driftd/ballast").open("wb", buffering=0) as ballast:
+        while True:
+            ballast.write(bytes(4096))
+    return Path(".driftd/ballast").unlink
+
+
+@pytest.fixture
+def small_disk():
+    Path(".driftd").mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", ".driftd"], capture_output=True
+    ).returncode:
+        pytest.skip("mounting a small tmpfs needs root")
+    yield
+    subprocess.run(["umount", "--lazy", ".driftd"], check=True)
+
+
+def test_a_full_disk_loses_nothing(small_disk, rig, cleanup):
+    process = cleanup(rig.start())
+    let_runs_pass(process, 2)
+    free = fill_the_disk()
+    process.wait_for("bookkeeping will try again")
+    let_runs_pass(process, 6)
+    free()
+    process.wait_for("bookkeeping works again")
+    assert rig.end(process, signal.SIGTERM) == 0
+    audit = rig.audit()
+
+    assert (audit.problems, audit.incidents > 0) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("start", "jump"),
+    [
+        ("2027-01-04T09:00Z", timedelta(days=400)),
+        ("2027-01-04T09:00Z", -timedelta(days=400)),
+        ("2027-03-27T18:00Z", timedelta(0)),
+        ("2027-10-30T18:00Z", timedelta(0)),
+    ],
+    ids=["clock forward", "clock back", "spring", "autumn"],
+)
+def test_an_incident_lives_through_a_change_of_the_clock(world, start, jump):
+    world.now = datetime.fromisoformat(start)
+    world.configure(
+        suite=yes_suite(2), monitor={"schedule": "0 * * * *", "timezone": "Europe/Berlin"}
+    )
+    world.hook.respond = lambda _: Answer(503)
+    world.advance(4, lambda _: Answer(503))
+    world.now += jump
+    world.hook.respond, world.hook.requests[:] = lambda _: Answer(), []
+    world.advance(5)
+    world.advance(3, failing(0))
+
+    assert (len(world.runs), len(world.incidents), world.told) == (12, 1, ["opened", "resolved"])
