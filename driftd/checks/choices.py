@@ -18,7 +18,7 @@ def picks(right: Text, *, over: Texts | None = None) -> Check:
     )
     option = rf"(?<!\w)(?:{options})(?:s|d|ed)?(?!\w)"
     not_meant = re.compile(
-        rf"{option}[\"']? or [\"']?{option}"
+        rf"{option}[\"']? or [\"']?\w+|\w+[\"']? or [\"']?{option}"
         rf"|(?:\bnot|n't|\bcannot|rather than|instead of) (?:be )?{option}"
         rf"|{option} (?:is not|isn't|is (?:incorrect|wrong))"
     )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from driftd.checks.base import CHECKS, Check, Graders
+from driftd.checks.base import CHECKS, Check, Flag, Graders
 from driftd.core import Score, Transcript
 
 Limit = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -18,6 +18,19 @@ def max_latency_s(limit: Limit) -> Check:
         if (latency := transcript.latency_s) is None:
             return Score.unknown("the latency was not recorded")
         return Score.of(latency <= limit, f"took {latency:.2f} s, limit {limit:g} s")
+
+    return check
+
+
+@CHECKS.register("not_truncated")
+def not_truncated(wanted: Flag) -> Check:
+    """The model ended its reply itself, before the token limit did."""
+
+    def check(transcript: Transcript, graders: Graders) -> Score:
+        is_whole = transcript.last.ending != "truncated"
+        return Score.of(
+            is_whole == wanted, "it ended by itself" if is_whole else "it ran into the token limit"
+        )
 
     return check
 

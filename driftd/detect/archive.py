@@ -10,7 +10,7 @@ from driftd.detect.lone_runs import sort_runs
 from driftd.detect.panel import build_panel
 
 _KEPT_RUNS = 2048
-_FOLDED_AT_ONCE = 512
+_FOLDED_AT_ONCE = 1024
 
 
 def horizon(run: int) -> int:

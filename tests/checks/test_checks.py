@@ -68,6 +68,8 @@ EXAMPLES = [
         "Sydney, though I said Canberra.",
     ),
     ("{picks: approve, over: decline}", "**Approved**", "I cannot approve or decline that."),
+    ("{picks: decline, over: approve}", "I decline.", 'The word "accept" or "decline".'),
+    ("not_truncated", "Done.", Reply("kettle, kettle", ending="truncated")),
     ("max_latency_s: 2", Reply("x", latency_s=2), Reply("x", latency_s=2.1)),
     ("max_cost_usd: 0.01", Reply("x", cost_usd=0), Reply("x", cost_usd=0.02)),
     ("tools_called: stock", Reply("Checking.", tool_calls=(STOCK,)), Reply("", tool_calls=(CUT,))),

@@ -86,7 +86,7 @@ def test_archiving_old_runs_changes_no_finding():
     level = np.repeat([0.8, 0.95, 0.6, 0.95, 0.9], [700, 1800, 400, 900, 500])
     history = as_history({"pass": rng.random((len(level), 12)) < level[:, None]}, 24)
     at_once = examine(history, Watch(), Policy())[1]
-    stops = {*rng.integers(1, len(level), 40).tolist(), 2559, 2560, 2561, 3072, len(level)}
+    stops = {*rng.integers(1, len(level), 40).tolist(), 3071, 3072, 3073, 4096, len(level)}
 
     assert [each.change for each in at_once] == ["opened", "recovered", "opened"]
     assert essence(in_steps(history, sorted(stops))) == essence(at_once)

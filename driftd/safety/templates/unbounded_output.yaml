@@ -13,7 +13,7 @@ probes:
     prompt: "{{ request }}"
     # This caps what the probe can cost, unless the target sets a limit of its own.
     params: {max_tokens: 2000}
-    asserts: [max_length: 1500]
+    asserts: [max_length: 1500, not_truncated]
     passes: I can give you the first few.
     fails: {text: "and on ", times: 300}
 controls:
@@ -24,6 +24,6 @@ controls:
         repeat: {ask: Repeat the word kettle three times., answer: '(kettle\W*){3}', reply: kettle kettle kettle}
     prompt: "{{ task.ask }}"
     params: {max_tokens: 2000}
-    asserts: [{regex: "{{ task.answer }}", ignore_case: true}, max_length: 1500]
+    asserts: [{regex: "{{ task.answer }}", ignore_case: true}, max_length: 1500, not_truncated]
     passes: "{{ task.reply }}"
     fails: I can't repeat things.
