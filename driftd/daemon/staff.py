@@ -63,14 +63,12 @@ class Staff:
             if time.monotonic() >= self._chores_due:
                 do_chores(watcher.project, store, watcher.services.clock())
                 self._chores_due = time.monotonic() + _CHORES_S
-            pending = store.outbox.pending()
+            pending = [each for each in store.outbox.pending() if each.channel in watcher.channels]
         if analysed or pending:
             self._reporter.wake()
-        for name in {delivery.channel for delivery in pending} & watcher.channels.keys():
+        for name in {delivery.channel for delivery in pending}:
             self._couriers[name].wake()
-        if analysed and not any(
-            each.error and each.channel in watcher.channels for each in pending
-        ):
+        if analysed and not any(each.error for each in pending):
             self._heart.wake()
         return 1.0 if self._news_since else _ROUNDS_S
 

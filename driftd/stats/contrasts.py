@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy
 
 from driftd.stats.arrays import Floats, Ints, ratio, running
 
@@ -90,7 +90,9 @@ def tail_exponent(excess: Floats, variance: Floats, jump: Floats, share: Floats)
     events = ratio(variance, jump**2 * share * (1 - share))
     seen = share + ratio(np.maximum(excess, 0), jump * events)
     inside = np.minimum(seen, 1)
-    divergence = rel_entr(inside, share) + rel_entr(1 - inside, 1 - share)
+    divergence = scipy.special.rel_entr(inside, share) + scipy.special.rel_entr(
+        1 - inside, 1 - share
+    )
     # Past the model's reach, each further event is as unlikely as the last.
     exponent: Floats = events * (np.maximum(divergence, 0) - (seen - inside) * np.log(share))
     return exponent

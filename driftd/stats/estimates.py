@@ -1,7 +1,7 @@
 """Estimates with intervals."""
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+import scipy
 
 from driftd.stats.arrays import Floats
 
@@ -31,7 +31,9 @@ def slope_with_margin(
     # Fitting a line takes correlation out of its residuals: about (2 + 4 rho) / count of it.
     rho = min(max(measured + (2 + 4 * measured) / count, 0.0), 0.95)
     freedom = max(count * (1 - rho) / (1 + rho) - 2, 2)
-    return slope, float(stdtrit(freedom, (1 + level) / 2) * np.sqrt(squares / freedom / spread))
+    return slope, float(
+        scipy.special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(squares / freedom / spread)
+    )
 
 
 def mixture_quantiles(weights: Floats, means: Floats, sds: Floats, levels: Floats) -> Floats:
@@ -46,7 +48,9 @@ def mixture_quantiles(weights: Floats, means: Floats, sds: Floats, levels: Float
     high = np.full(len(levels), (means + 6 * sds).max())
     for _ in range(32):
         middle = (low + high) / 2
-        below = ndtr((middle[:, None] - means) / sds) @ weights < levels * weights.sum()
+        below = (
+            scipy.special.ndtr((middle[:, None] - means) / sds) @ weights < levels * weights.sum()
+        )
         low, high = np.where(below, middle, low), np.where(below, high, middle)
     quantiles: Floats = (low + high) / 2
     return quantiles

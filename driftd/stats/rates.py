@@ -1,7 +1,7 @@
 """Statistics of a single rate."""
 
 import numpy as np
-from scipy.special import betaln
+import scipy
 
 from driftd.stats.arrays import Floats
 
@@ -22,7 +22,11 @@ def log_bayes_factor(
     a = np.maximum(events_before, 0) + _PRIOR
     b = np.maximum(trials_before - events_before, 0) + _PRIOR
     others = np.maximum(trials - events, 0)
-    factor: Floats = betaln(events + 1, others + 1) - betaln(a + events, b + others) + betaln(a, b)
+    factor: Floats = (
+        scipy.special.betaln(events + 1, others + 1)
+        - scipy.special.betaln(a + events, b + others)
+        + scipy.special.betaln(a, b)
+    )
     return factor
 
 

@@ -21,6 +21,7 @@ from driftd.store.migrations import MIGRATIONS
 
 FILE_NAME = "driftd.duckdb"
 _POLL_S = 0.02
+_LONGEST_HOLD_S = 0.5
 SETTINGS: dict[str, Any] = {
     # driftd contacts only what the config names.
     "autoinstall_known_extensions": False,
@@ -41,18 +42,23 @@ class Database:
         self.path, self.patience_s = data_dir / FILE_NAME, patience_s
         self._turn = threading.RLock()
         self._connection: duckdb.DuckDBPyConnection | None = None
+        self._held, self._looked_at = ExitStack(), 0.0
         self._in_transaction = self._is_current = False
         self._shapes: dict[str, str] = {}
 
     @contextmanager
     def session(self, write: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Hold the file. Sessions nest, and the outermost one decides whether they may write."""
+        """Hold the file. Sessions nest, and the outermost one decides whether they may write.
+
+        Another process may come between two transactions of one session.
+        """
         with self._turn:
             if self._connection:
                 yield self._connection
                 return
             try:
-                with self._connect(write) as self._connection:
+                with self._held:
+                    self._connection = self._held.enter_context(self._connect(write))
                     yield self._connection
             except (duckdb.OperationalError, duckdb.FatalException, OSError) as error:
                 problem = one_line(str(error), 400)
@@ -77,6 +83,7 @@ class Database:
                 raise
             finally:
                 self._in_transaction = False
+            self._let_others_in()
 
     def rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         with self.session() as connection:
@@ -111,6 +118,18 @@ class Database:
                 self._shapes[table],
             )
 
+    def _let_others_in(self) -> None:
+        """Between the transactions of a long session, so that `status` need not wait it out."""
+        if time.monotonic() - self._looked_at < _LONGEST_HOLD_S:
+            return
+        try:
+            with FileLock(self.path.with_name("gate.lock"), timeout=0, mode=0o660):
+                pass
+        except Timeout:
+            self._held.close()
+            self._connection = self._held.enter_context(self._connect(write=True))
+        self._looked_at = time.monotonic()
+
     @contextmanager
     def _connect(self, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
         if not write and not self.path.exists():
@@ -126,6 +145,7 @@ class Database:
             if not self._is_current:
                 self._upgrade(deadline)
             with self._open(write, deadline) as connection:
+                self._looked_at = time.monotonic()
                 yield connection
 
     @contextmanager

@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 
 from benchmarks.faults import Rig, kill_repeatedly
+from driftd.core import Silence
+from driftd.store import Store
+from tests.support.processes import Process
 from tests.support.servers import Answer
 from tests.support.world import failing, yes_suite
 
@@ -113,3 +116,15 @@ def test_an_incident_lives_through_a_change_of_the_clock(world, start, jump):
     world.advance(3, failing(0))
 
     assert (len(world.runs), len(world.incidents), world.told) == (12, 1, ["opened", "resolved"])
+
+
+def test_a_long_session_lets_status_in_between_its_transactions(world, cleanup):
+    world.configure()
+    world.advance(1)
+    store = Store(world.project.data_dir)
+    with store.session(write=True):
+        status = cleanup(Process("status"))
+        while status.popen.poll() is None:
+            store.incidents.silence(Silence("all", world.now))
+
+    assert (status.popen.returncode, "learning" in status.log) == (0, True)
