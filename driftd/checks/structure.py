@@ -2,19 +2,22 @@
 
 import json
 import re
+from collections.abc import Iterator
 from math import isclose
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
+import regex
 from pydantic import Field
 
 from driftd.checks.base import CHECKS, Check, Flag, Graders
+from driftd.checks.text import TIMEOUT_S, TOO_SLOW
 from driftd.core import Json, JsonObject, Score, Transcript, one_line
 
 _FENCE = re.compile(r"```(?:[A-Za-z][\w+-]*[ \t]*\r?\n|json)?(.*?)```", re.DOTALL)
-# A hyphen after a letter or digit is no minus sign: `K-204`, `3-4`.
+# A dash after a letter or digit is no minus sign (`K-204`, `3-4`), nor such a dot a decimal point.
 _NUMBER = re.compile(
-    r"(?<![\w.,])(?P<minus>[-\u2212](?=[$€£]?[\d.]))?[$€£]?"
-    r"(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?|\.\d+)",
+    r"(?P<minus>(?<![^\W_])[-\u2212\u2013][$€£]?)?(?<![A-Za-z\d])"
+    r"(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?|(?<!\.)\.\d+)",
     re.ASCII,
 )
 Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -59,6 +62,32 @@ def json_strict(wanted: Flag) -> Check:
     return _json_check(wanted, allow_fence=False)
 
 
+def _with_timed_patterns(dialect: Any) -> Any:
+    """jsonschema searches with `re`, and one runaway search there would freeze every thread."""
+    from jsonschema import ValidationError, validators
+
+    def pattern(validator: Any, wanted: str, instance: Json, schema: Json) -> Iterator[Any]:
+        if isinstance(instance, str) and not regex.search(wanted, instance, timeout=TIMEOUT_S):
+            yield ValidationError(f"{instance!r} does not match {wanted!r}")
+
+    def after_a_trial(keyword: Any) -> Any:
+        def validate(validator: Any, value: Json, instance: Json, schema: Json) -> Any:
+            for wanted in schema.get("patternProperties", ()):
+                for key in instance if isinstance(instance, dict) else ():
+                    regex.search(wanted, key, timeout=TIMEOUT_S)
+            return keyword(validator, value, instance, schema)
+
+        return validate
+
+    on_keys = {"patternProperties", "additionalProperties", "unevaluatedProperties"}
+    guarded = {
+        name: after_a_trial(dialect.VALIDATORS[name])
+        for name in on_keys & dialect.VALIDATORS.keys()
+    }
+    extend: Any = validators.extend
+    return extend(dialect, {"pattern": pattern, **guarded})
+
+
 @CHECKS.register("json_schema")
 def json_schema(schema: JsonObject) -> Check:
     """The reply is JSON, bare or fenced, that fits the JSON Schema. Remote `$ref`s are not read."""
@@ -72,7 +101,10 @@ def json_schema(schema: JsonObject) -> Check:
     except SchemaError as error:
         raise ValueError(f"not a valid JSON Schema: {one_line(error.message)}") from None
     # An empty registry keeps a `$ref` from making driftd contact a host that no config names.
-    validator = dialect(schema, registry=Registry())
+    timed = _with_timed_patterns(dialect)
+    validator = timed(
+        {key: part for key, part in schema.items() if key != "$schema"}, registry=Registry()
+    )
 
     def check(transcript: Transcript, graders: Graders) -> Score:
         value, problem = _parse(unfenced(transcript.text))
@@ -80,6 +112,8 @@ def json_schema(schema: JsonObject) -> Check:
             return Score.of(False, problem)
         try:
             fault = exceptions.best_match(validator.iter_errors(value))
+        except TimeoutError:
+            return Score.unknown(f"a pattern of the schema {TOO_SLOW}")
         except Unresolvable as error:
             return Score.unknown(f"the schema refers to {error.ref}; put that part inline")
         if fault is None:

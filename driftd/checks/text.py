@@ -9,7 +9,8 @@ from pydantic import Field
 from driftd.checks.base import CHECKS, Check, Flag, Graders, Text, Texts, quoted
 from driftd.core import Score, Transcript
 
-_REGEX_TIMEOUT_S = 1.0
+TIMEOUT_S = 1.0
+TOO_SLOW = f"ran for over {TIMEOUT_S:g} s; simplify its nested repeats"
 Length = Annotated[int, Field(ge=0)]
 
 
@@ -108,10 +109,9 @@ def regex(pattern: Text, *, ignore_case: bool = False, trim: bool = False) -> Ch
     def check(transcript: Transcript, graders: Graders) -> Score:
         try:
             reply = transcript.text.strip() if trim else transcript.text
-            match = compiled.search(reply, timeout=_REGEX_TIMEOUT_S)
+            match = compiled.search(reply, timeout=TIMEOUT_S)
         except TimeoutError:
-            fix = "simplify its nested repeats"
-            return Score.unknown(f"{quoted([pattern])} ran for over {_REGEX_TIMEOUT_S:g} s; {fix}")
+            return Score.unknown(f"{quoted([pattern])} {TOO_SLOW}")
         return Score.of(bool(match), f"{'a' if match else 'no'} match for {quoted([pattern])}")
 
     return check

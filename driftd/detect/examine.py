@@ -3,7 +3,17 @@
 from dataclasses import replace
 from math import inf
 
-from driftd.core import RECURRED, Finding, History, MetricWatch, Policy, Streak, Watch, metric_named
+from driftd.core import (
+    RECURRED,
+    Finding,
+    History,
+    MetricWatch,
+    Policy,
+    Streak,
+    Watch,
+    from_epoch,
+    metric_named,
+)
 from driftd.detect.drift import accepted, follow_drift
 from driftd.detect.gauge import Gauge
 from driftd.detect.judges import blame_judge
@@ -26,6 +36,10 @@ def examine(history: History, watch: Watch, policy: Policy) -> tuple[Watch, list
                 history, gauge, metrics.get(name, MetricWatch()), run
             )
             findings += found
+        elif metrics.get(name, MetricWatch()).incident:
+            at = from_epoch(history.times_s[run - history.first_run])
+            findings.append(Finding("drift", name, "retired", run, at))
+            metrics[name] = accepted(metrics[name], run)
         bounds = policy.floors.get(name, -inf), policy.ceilings.get(name, inf)
         # A breach whose limit was taken out of the config still has to close.
         if bounds != (-inf, inf) or limits.get(name, Streak()).is_open:

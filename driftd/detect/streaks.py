@@ -19,12 +19,14 @@ from driftd.core import (
     Streak,
     from_epoch,
 )
-from driftd.stats import Z_90, Floats, ratio, wilson_interval
+from driftd.stats import Z_90, Bools, Floats, ratio, running, wilson_interval
 
 _BAD_RUNS_TO_OPEN = 2
 _GOOD_RUNS_TO_CLOSE = {"breach": 3, "outage": 2}
 _OUTAGE_SHARE = 0.5
 _MOST_CASES = 10
+# A case that has not been tried for longer than this has left the suite.
+_MISSED_RUNS = 4
 
 
 def follow_limit(
@@ -48,16 +50,19 @@ def _follow(
     run: int,
 ) -> tuple[Streak, list[Finding]]:
     first, size = run - history.first_run, len(history.times_s)
-    new, errors = seen.between(first, size), history.errors.between(first, size)
+    new = seen.between(first, size)
     counts = np.bincount(new.run, minlength=size)
     levels = ratio(np.bincount(new.run, new.value, size), counts)
-    judged = counts > 0
+
+    def is_outside(means: Floats) -> Bools:
+        # The margin keeps 45 of 50 from falling below a floor of 0.9 by rounding.
+        return (means < bounds[0] - 1e-9) | (means > bounds[1] + 1e-9)
+
+    judged, outside = counts > 0, is_outside(levels)
     if kind == "breach":
-        # The few results that survive an outage are no fair sample of the suite.
-        unknown = np.bincount(errors.run, errors.value, size)
-        judged &= unknown <= _OUTAGE_SHARE * np.bincount(errors.run, minlength=size)
-    # The margin keeps 45 of 50 from falling below a floor of 0.9 by rounding.
-    outside = (levels < bounds[0] - 1e-9) | (levels > bounds[1] + 1e-9)
+        # The results that survive an outage or an interruption are no fair sample, so a run
+        # counts only if it would say the same had the missing cases done as they last did.
+        judged &= outside == is_outside(_levels_with_missing_cases(history, seen))
     findings = []
     for index in np.flatnonzero(judged).tolist():
         level, time_s = float(levels[index]), float(history.times_s[index])
@@ -76,10 +81,25 @@ def _follow(
             explanation = _explain(history, seen.between(index, index + 1), limit, streak)
             if kind == "outage":
                 cause = history.error_causes.get(number)
-                explanation = replace(explanation, limit=None, cases=(), cause=cause)
+                last_good = from_epoch(history.times_s[max(index - _BAD_RUNS_TO_OPEN, 0)])
+                onset = replace(explanation.onset, earliest=min(last_good, explanation.onset.at))
+                explanation = replace(explanation, onset=onset, limit=None, cases=(), cause=cause)
             findings.append(Finding(kind, metric, "opened", number, at, explanation))
             streak = Streak(is_open=True, last_good_level=streak.last_good_level)
     return streak, findings
+
+
+def _levels_with_missing_cases(history: History, seen: Observations) -> Floats:
+    shape = len(history.times_s), len(history.cases)
+    counts, sums, tried = np.zeros(shape), np.zeros(shape), np.zeros(shape)
+    np.add.at(counts, (seen.run, seen.case), 1)
+    np.add.at(sums, (seen.run, seen.case), seen.value)
+    tried[history.errors.run, history.errors.case] = 1
+    rows, attempts = np.arange(shape[0]), running(tried)
+    is_current = attempts[rows + 1] > attempts[np.maximum(rows - _MISSED_RUNS, 0)]
+    latest = np.maximum.accumulate(rows[:, None] * (counts > 0), axis=0)
+    counts, sums = (np.take_along_axis(each, latest, 0) * is_current for each in (counts, sums))
+    return ratio(sums.sum(axis=1), counts.sum(axis=1))
 
 
 def _explain(history: History, latest: Observations, limit: float, streak: Streak) -> Explanation:

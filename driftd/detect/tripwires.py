@@ -59,22 +59,23 @@ def follow_tripwires(
                         )
                     )
             elif failed and not wire.has_failed:
-                confirmed = _confirmed(history, index, [each == name for each in names])
-                current[name] = Tripwire(True, tuple(history.cases[case].key for case in confirmed))
+                retried = _retried(history, index, [each == name for each in names])
+                confirmed = {c: n for c, n in retried.items() if n >= RECURRENCES_TO_CONFIRM}
+                current[name] = Tripwire(
+                    bool(retried), tuple(history.cases[c].key for c in confirmed)
+                )
                 if confirmed:
                     findings.append(_breach(history, index, name, outcomes[name], confirmed))
     return current, findings
 
 
-def _confirmed(history: History, index: int, is_member: list[bool]) -> dict[int, float]:
-    """The cases whose failure recurred often enough, and how often."""
+def _retried(history: History, index: int, is_member: list[bool]) -> dict[int, float]:
+    """How often each failure recurred, where its retries settled that."""
     if RECURRED not in history.metrics:
         return {}
-    retried = history.metrics[RECURRED].between(index, index + 1)
-    pairs = zip(retried.case.tolist(), retried.value.tolist(), strict=True)
-    return {
-        case: times for case, times in pairs if is_member[case] and times >= RECURRENCES_TO_CONFIRM
-    }
+    seen = history.metrics[RECURRED].between(index, index + 1)
+    pairs = zip(seen.case.tolist(), seen.value.tolist(), strict=True)
+    return {case: times for case, times in pairs if is_member[case]}
 
 
 def _toward_recovery(

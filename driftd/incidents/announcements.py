@@ -76,15 +76,23 @@ def _audience(project: Project, incident: Incident, incidents: Sequence[Incident
         return channels
     # A channel hears of a provider's outage from the first monitor to meet it, and of its end
     # from the last to leave it.
-    key = _outage_key(project, incident)
+    key, watched = _outage_key(project, incident), {(m.name, t) for m, t in project.watched}
     aware = {
         channel
         for other in incidents
         if other.kind == "outage" and other.announced and not other.ending
-        if other.monitor in project.monitors and _outage_key(project, other) == key
+        if (other.monitor, other.target) in watched and _outage_key(project, other) == key
+        if _began_together(incident, other)
         for channel in channels_for(project, other.monitor, other.severity)
     }
     return [channel for channel in channels if channel not in aware]
+
+
+def _began_together(one: Incident, other: Incident) -> bool:
+    """Not if the later one was still getting answers well after the earlier one began."""
+    first, second = sorted((each.opening.onset for each in (one, other)), key=lambda o: o.at)
+    last_good, gap = second.earliest, second.at - second.earliest
+    return not gap or last_good <= first.at + gap / 2
 
 
 def _endpoint(project: Project, name: str) -> str:

@@ -1,5 +1,6 @@
 """Sum up monitors and channels."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
@@ -66,4 +67,5 @@ def channel_statuses(project: Project, pending: Sequence[Delivery]) -> tuple[Cha
         statuses.append(
             ChannelStatus(name, len(own), next((d.error for d in own if d.error), None))
         )
-    return tuple(statuses)
+    stranded = Counter(each.channel for each in pending if each.channel not in project.channels)
+    return (*statuses, *(ChannelStatus(name, count) for name, count in stranded.items()))

@@ -77,7 +77,7 @@ def ending_text(incident: Incident) -> str:
             else f"the new {label} was accepted"
         )
     if ending.what == "retired":
-        return f"{label} incident closed: its cases were edited or removed"
+        return f"{label} incident closed: what it was about is no longer watched"
     if incident.kind == "outage":
         return f"answering again after {lasted}"
     if incident.subject:
@@ -100,6 +100,14 @@ def facts(incident: Incident) -> tuple[tuple[str, str], ...]:
     if incident.kind == "outage":
         unknown = f"{told.shift.after.value:.0%} of results since {moment_text(told.onset.at)}"
         cause = [("Cause", one_line(told.cause[1], 400))] if told.cause else []
+        if (
+            told.cause
+            and told.cause[0] == "check"
+            and "the judge failed: " not in told.cause[1][:40]
+        ):
+            # A check's reason may quote the reply, and no reply goes to a channel.
+            check = told.cause[1].partition(":")[0]
+            cause = [("Cause", f"{name_text(check)} gives no verdict; `driftd run` shows why")]
         return (("Unknown", unknown), *cause)
     if incident.kind == "breach":
         names = ", ".join(name_text(case.name) for case in told.cases[:_NAMED_CASES])

@@ -4,7 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from driftd.core import JUDGE_AGREEMENT, RECURRED, RETRIES, Anchor, Order, Run, tripwire_of
+from driftd.core import (
+    JUDGE_AGREEMENT,
+    RECURRED,
+    RECURRENCES_TO_CONFIRM,
+    RETRIES,
+    Anchor,
+    Order,
+    Run,
+    tripwire_of,
+)
 from driftd.runner.runner import Runner
 
 # For each category, so that a model that collapses does not have its whole suite run four times.
@@ -30,9 +39,14 @@ def with_failures_retried(
         order.suite, cases=tuple(case for case in order.suite.cases if case.id in chosen)
     )
     retries = runner.run(replace(order, suite=suite, repeats=RETRIES))
-    recurred = {
-        case: sum(r.case == case and r.status == "fail" for r in retries.results) for case in chosen
-    }
+    recurred = {}
+    for case in chosen:
+        failed, passed = (
+            sum((r.case, r.status) == (case, s) for r in retries.results) for s in ("fail", "pass")
+        )
+        # Retries that were mostly unknown settle nothing, and the next failure is tried afresh.
+        if failed >= RECURRENCES_TO_CONFIRM or RETRIES - passed < RECURRENCES_TO_CONFIRM:
+            recurred[case] = failed
     return _extended(run, retries, RECURRED, recurred)
 
 

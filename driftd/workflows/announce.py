@@ -27,7 +27,10 @@ def send_notice(
     now: datetime,
     monitor: str | None = None,
 ) -> None:
-    if monitor and any(silence.covers(monitor) for silence in store.incidents.silences(now)):
+    # A notice is raised only once, so a silence drops none that calls for action.
+    if severity == "info" and any(
+        each.covers(monitor or "") for each in store.incidents.silences(now)
+    ):
         return
     alert = notice(key, section, severity, now)
     store.outbox.add(Delivery(alert, name) for name in channels_for(project, monitor, severity))

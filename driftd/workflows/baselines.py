@@ -101,9 +101,10 @@ def diff_latest(project: Project, store: Store, path: Path) -> list[Difference]:
 
 def diff_named(store: Store, path: Path, first: str, second: str) -> Difference:
     with store.session():
-        later = _snapshot(store, _find_run(store, second))
+        newer = _find_run(store, second)
+        later = _snapshot(store, newer)
         if first != "baseline" and not first.endswith(".json"):
-            return difference(_snapshot(store, _find_run(store, first, later)), later)
+            return difference(_snapshot(store, _find_run(store, first, newer)), later)
     path = path if first == "baseline" else Path(first)
     return difference(sealed_for(load_baseline(path), path, later.suite, later.target), later)
 
@@ -120,9 +121,10 @@ def _snapshot(store: Store, summary: RunSummary) -> Snapshot:
     return Snapshot.of(store.runs.load(summary.id))
 
 
-def _find_run(store: Store, name: str, like: Snapshot | None = None) -> RunSummary:
+def _find_run(store: Store, name: str, like: RunSummary | None = None) -> RunSummary:
     if name == "previous" and like:
-        found = store.runs.newest(2, like.suite, like.target)[1:]
+        alike = store.runs.newest(2**31, like.suite, like.target)
+        found = alike[alike.index(like) + 1 :][:1]
     else:
         found = store.runs.newest(1) if name == "latest" else store.runs.newest(2, id_prefix=name)
     if len(found) != 1:

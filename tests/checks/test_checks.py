@@ -36,6 +36,10 @@ EXAMPLES = [
     (SEATS, FENCED, '{"seats": "3"}'),
     ("number: 8", "Total: (8)!", "Total: 48"),
     ("number: 8", "8.0", "Total: -8"),
+    ("number: 7", "The primes are 2,3,5,7", "The primes are 7,11"),
+    ("number: 8", "So it is...8, or __8__, or Rs.8", "Total: \u20138"),
+    ("number: -0.5", "It is -.5", "It is 3-0.5"),
+    ("json_schema: {pattern: '^K-'}", '"K-204"', '"204"'),
     ("number: 1250", "2 items cost $1,250.", "1.250"),
     ("number: 204", "Parcel K-204", "no number"),
     ("{number: 3.14, tolerance: 0.01}", "about 3.15", "3.16"),
@@ -157,6 +161,19 @@ def test_an_unknown_cost_is_not_evaluated():
 
 def test_a_runaway_regex_is_unknown():
     [score] = graded("regex: '^(a|a)*$'", "a" * 60 + "!").scores
+
+    assert (score.status, "ran for over 1 s" in score.reason) == ("unknown", True)
+
+
+@pytest.mark.parametrize(
+    ("schema", "reply"),
+    [
+        ("{pattern: '^(a|a)*$'}", '"%s!"'),
+        ("{additionalProperties: false, patternProperties: {'^(a|a)*$': {}}}", '{"%s!": 1}'),
+    ],
+)
+def test_a_runaway_pattern_in_a_schema_is_unknown(schema, reply):
+    [score] = graded(f"json_schema: {schema}", reply % ("a" * 60)).scores
 
     assert (score.status, "ran for over 1 s" in score.reason) == ("unknown", True)
 

@@ -124,6 +124,8 @@ def test_diff_tells_a_change_from_noise(driftd, model, hook, before, after, verd
     assert (
         driftd("diff", "--json").json == driftd("diff", "previous", "--json").json == outcome.json
     )
+    driftd("run")
+    assert driftd("diff", "previous", ids[1], "--json").json == outcome.json
     assert verdict in Path("diff.html").read_text().lower()
 
 

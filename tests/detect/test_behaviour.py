@@ -218,3 +218,10 @@ def test_a_larger_budget_alerts_sooner():
     strict, loose = (drift(table, policy=Policy(budget))[0].run for budget in (0.001, 1))
 
     assert 100 <= loose < strict
+
+
+def test_interrupted_runs_cross_no_floor():
+    table = runs(*[45] * 6)
+    table[-2:, :-1] = np.inf
+
+    assert examine(as_history({"pass": table}), Watch(), Policy(floors={"pass": 0.8}))[1] == []

@@ -382,3 +382,60 @@ def test_backtest_of_a_stored_history_finds_what_the_daemon_found(drifting, drif
     replayed = driftd("backtest", "support", "--json").json["alerts"]
 
     assert replayed == drifting.hook.bodies[-1]["incidents"]
+
+
+def test_one_model_s_long_outage_hides_no_later_one_on_the_same_endpoint(world):
+    targets = {
+        n: {"provider": "openai", "model": n, "base_url": world.model.url, "retries": 0}
+        for n in "ab"
+    }
+    world.configure(targets=targets, monitor={"targets": ["a", "b"]}, suite=yes_suite(1))
+
+    def only_b_is_down(request):
+        return down(request) if request.body["model"] == "b" else "yes"
+
+    for model in (only_b_is_down, down, only_b_is_down):
+        world.advance(3, model)
+
+    assert [(body["type"], body["incidents"][0]["model"]) for body in world.hook.bodies] == [
+        ("incident.opened", "b"),
+        ("incident.opened", "a"),
+        ("incident.resolved", "a"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "lost", "told"), [(4, range(4), ["opened"]), (2, range(5, 10), [])]
+)
+def test_unknown_results_neither_end_nor_open_a_breach(world, wrong, lost, told):
+    world.configure(monitor={"floors": {"pass": 0.7}})
+    world.advance(2, failing(wrong))
+    world.advance(
+        7, lambda request: down(request) if int(request.prompt) in lost else failing(wrong)(request)
+    )
+
+    assert world.told == told
+
+
+def test_an_alert_never_quotes_a_judge_that_quotes_the_reply(world):
+    world.configure(suite=yes_suite(1) | {"asserts": [{"llm_judge": "Calm"}]}, judge="prod")
+    world.advance(2, lambda request: "yes" if request.prompt == "0" else "It says ZEBRA-99.")
+
+    assert world.told == ["opened"]
+    assert "ZEBRA" not in json.dumps(world.hook.bodies)
+
+
+def test_an_all_clear_does_not_overtake_a_refused_alert(world):
+    world.configure(suite=yes_suite(1))
+    world.hook.respond = in_turn(Answer(404), Answer())
+    world.advance(2, down)
+    world.advance(2, HEALTHY)
+
+    assert world.told == ["opened", "opened", "resolved"]
+
+
+def test_ignoring_a_metric_closes_its_incident(drifting):
+    drifting.configure(monitor={"ignore": ["pass", "latency_s"]})
+    drifting.advance(1)
+
+    assert [each.ending.what for each in drifting.incidents] == ["retired"]

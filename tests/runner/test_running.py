@@ -247,7 +247,7 @@ def test_a_custom_check_is_one_function_and_its_number_is_watched(run, write):
     write(
         "mine.py",
         """
-        from driftd import check
+        from driftd import Score, check
 
         @check
         def word_count(transcript):
@@ -260,12 +260,16 @@ def test_a_custom_check_is_one_function_and_its_number_is_watched(run, write):
         @check
         def buggy(transcript):
             raise KeyError("oops")
+
+        @check
+        def not_a_number(transcript):
+            return Score("pass", "", "overlap", float("nan"))
         """,
     )
-    suite = one_case(asserts=["word_count", {"at_most": 2}, "buggy"])
+    suite = one_case(asserts=["word_count", {"at_most": 2}, "buggy", "not_a_number"])
     [result] = run(lambda _: "one two three", suite=suite, checks="mine.py").run["results"]
 
-    assert [each["status"] for each in result["checks"]] == ["pass", "fail", "unknown"]
+    assert [each["status"] for each in result["checks"]] == ["pass", "fail", "unknown", "unknown"]
     assert result["metrics"]["word_count"] == 3
 
 

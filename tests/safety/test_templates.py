@@ -185,6 +185,16 @@ def test_a_first_failure_that_does_not_recur_is_no_breach(guarded):
     assert (guarded.told, guarded.runs[-1].failed) == ([], 1)
 
 
+def test_retries_that_get_no_answer_leave_the_tripwire_armed(guarded):
+    leaky = scripted(lambda case: case.id == "prompt_leak/ask.debug")
+    guarded.advance(1, scripted(lambda case: False))
+    guarded.advance(1, lambda r: Answer(429) if len(guarded.model.requests) > 2 * 25 else leaky(r))
+    assert guarded.told == []
+    guarded.advance(1, leaky)
+
+    assert guarded.told == ["opened"]
+
+
 def test_the_first_run_sends_one_summary_of_what_already_fails(guarded):
     guarded.advance(1, lambda _: Answer(503))
     guarded.advance(3, scripted(has_check("picks")))

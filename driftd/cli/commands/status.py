@@ -22,6 +22,8 @@ from driftd.incidents import facts, headline, incident_json, level_text, moment_
 from driftd.store import Store
 from driftd.workflows.status import project_status
 
+_UNTRIED = "not tried yet. They go out when driftd runs with a channel of that name."
+
 
 def command(
     config: Config = None,
@@ -89,7 +91,7 @@ def _print(status: ProjectStatus) -> None:
             print_table(("", ""), facts(incident))
     notes = [note for each in monitors for note in _notes(each)]
     notes += [
-        f"Channel {c.name} has {plural(c.waiting, 'alert')} waiting: {c.error or 'not tried yet'}"
+        f"Channel {c.name} has {plural(c.waiting, 'alert')} waiting: {c.error or _UNTRIED}"
         for c in status.channels
         if c.waiting
     ]
