@@ -27,6 +27,7 @@ COMMANDS = {
         "runs": "List stored runs.",
         "history": "Show pass rates over time.",
         "report": "Write the HTML report.",
+        "serve": "Show the report, always current, on loopback.",
     },
     "Act on an incident": {
         "ack": "Say that somebody is on it.",
