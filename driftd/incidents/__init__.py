@@ -3,7 +3,7 @@
 from driftd.incidents.alerts import incident_page, notice
 from driftd.incidents.announcements import channels_for, plan_announcements
 from driftd.incidents.digest import digest_section, first_safety_section
-from driftd.incidents.figures import level_text, moment_text, movement_text
+from driftd.incidents.figures import change_of, change_text, level_text, moment_text, movement_text
 from driftd.incidents.lifecycle import accepted, acknowledged, apply_findings
 from driftd.incidents.records import incident_json
 from driftd.incidents.retries import after_failure, is_due
@@ -15,6 +15,7 @@ from driftd.incidents.wording import (
     finding_text,
     headline,
     name_text,
+    scope_text,
 )
 
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "acknowledged",
     "after_failure",
     "apply_findings",
+    "change_of",
+    "change_text",
     "channel_statuses",
     "channels_for",
     "digest_section",
@@ -41,5 +44,6 @@ __all__ = [
     "name_text",
     "notice",
     "plan_announcements",
+    "scope_text",
     "state_of",
 ]

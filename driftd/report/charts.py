@@ -1,58 +1,170 @@
-"""The geometry of a trend chart."""
+"""The geometry of a chart over time, in a square of 100 that the page stretches to fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 
-from driftd.core import History, Incident, from_epoch, metric_named
-from driftd.incidents import level_text, moment_text
-from driftd.stats import ratio
+from driftd.core import RUNS_TO_LEARN, Event, Explanation, Incident, Scope, from_epoch
+from driftd.incidents import moment_text
+from driftd.report import words
+from driftd.report.axes import Axis, level_axis
+from driftd.report.trends import WHOLE_SUITE, Trend, fitted_line
+from driftd.stats import Bools
 
-WIDTH, HEIGHT = 720, 180
-_LEAST_SPAN = 0.2
+Line = list[tuple[float, float]]
+# A left edge and a width.
+Span = tuple[float, float]
+_LEAST_WIDTH = 0.4
+_MOST_EVENTS = 24
 
 
 @dataclass(frozen=True)
 class Chart:
-    label: str
-    # An SVG path, broken where a run has no score.
+    title: str
+    # For those who cannot see it.
+    summary: str
+    latest: str
+    x: Axis
+    y: Axis
+    # SVG paths.
     line: str
-    # Left edge and width.
-    incidents: list[tuple[float, float]]
-    levels: tuple[str, str]
-    times: tuple[str, str]
+    dots: str
+    intervals: str
+    band: str
+    fit: str
+    limits: str
+    slope: str
+    incidents: list[Span]
+    onsets: list[Span]
+    onset_lines: str
+    # A position, and the number by which the page lists the event.
+    events: list[tuple[float, int]]
+    # A span of the chart, and the exact values there.
+    tips: list[tuple[float, float, str]]
+    is_sparse: bool
 
 
-def trend_chart(history: History | None, incidents: Sequence[Incident]) -> Chart | None:
-    if history is None or not history.metrics:
-        return None
-    metric = metric_named("pass" if "pass" in history.metrics else min(history.metrics))
-    seen, times = history.metrics[metric.name], history.times_s
-    counts = np.bincount(seen.run, minlength=len(times))
-    means = ratio(np.bincount(seen.run, seen.value, len(times)), counts)
-    high = float(means[counts > 0].max())
-    low = min(float(means[counts > 0].min()), high - _LEAST_SPAN * (abs(high) or 1))
+@dataclass(frozen=True)
+class Notes:
+    """What is drawn on a chart besides its runs."""
 
-    def x(time_s: float) -> float:
-        return float(np.clip((time_s - times.min()) / (np.ptp(times) or 1), 0, 1)) * WIDTH
+    reference: Bools | None = None
+    incidents: Sequence[Incident] = ()
+    improvement: Explanation | None = None
+    events: Sequence[Event] = ()
+    limits: Sequence[float] = ()
+    scope: Scope = WHOLE_SUITE
 
-    line = "".join(
-        f"{'L' if run and counts[run - 1] else 'M'}{x(times[run]):.1f} "
-        f"{(high - means[run]) / (high - low) * HEIGHT:.1f}h0"
-        for run in np.flatnonzero(counts)
-    )
-    spans = [
-        (
-            x(each.opening.onset.at.timestamp()),
-            x(each.ending.at.timestamp()) if each.ending else WIDTH,
-        )
-        for each in incidents
-    ]
+
+def marked_events(events: Sequence[Event], x: Axis) -> list[Event]:
+    """The latest that fall on the axis. Fingerprints give way first, as providers change many."""
+    inside = [each for each in events if x.start <= each.at.timestamp() <= x.end]
+    inside.sort(key=lambda each: (each.what != "fingerprint", each.at))
+    return sorted(inside[-_MOST_EVENTS:], key=lambda each: each.at)
+
+
+def draw(trend: Trend, x: Axis, notes: Notes, title: str = "", is_small: bool = False) -> Chart:
+    metric, known = trend.metric, trend.known
+    own = [each for each in notes.incidents if each.metric == metric.name]
+    own = [each for each in own if not each.ending or each.ending.at.timestamp() >= x.start]
+    fits, slope = _fits(trend, notes, own)
+    if is_small and slope:
+        fits = []  # It would hide the runs.
+    is_flat = metric.unit == "share" and not trend.levels.any()
+    # Intervals may be cut off at the edge: those of a few results would flatten all else.
+    typical = np.median(trend.lows[known]), np.median(trend.highs[known])
+    fitted = [level for line in fits for _, level in line if metric.unit != "share"]
+    extremes = [trend.levels[known].min(), trend.levels[known].max(), *typical, *notes.limits]
+    y = level_axis(metric, [*map(float, extremes), *fitted], 2 if is_small else 4)
+    runs = np.flatnonzero(known).tolist()
+    xs, ys = [x.at(t) for t in trend.times_s.tolist()], [y.at(v) for v in trend.levels.tolist()]
+    joined, latest = trend.joined(), words.level(metric, float(trend.levels[runs[-1]]))
+    title = title or words.sentence(metric.label)
+    told = [each.latest for each in own] + ([notes.improvement] if notes.improvement else [])
     return Chart(
-        metric.label,
-        line,
-        [(left, right - left) for left, right in spans],
-        (level_text(metric, high), level_text(metric, low)),
-        (moment_text(from_epoch(times.min())), moment_text(from_epoch(times.max()))),
+        title=title,
+        summary=f"{title}, {words.stretch(trend.times_s.min(), trend.times_s.max())}: from "
+        f"{words.level(metric, float(trend.levels[runs[0]]))} to {latest}",
+        latest=latest,
+        x=x,
+        y=y,
+        line="".join(f"{'L' if joined[i] else 'M'}{xs[i]:g} {ys[i]:.1f}" for i in runs),
+        dots="".join(f"M{xs[i]:g} {ys[i]:.1f}h.01" for i in runs),
+        intervals="".join(
+            f"M{xs[i]:g} {y.at(trend.lows[i]):.1f}V{y.at(trend.highs[i]):.1f}"
+            for i in runs
+            if trend.lows[i] < trend.highs[i] and not is_flat
+        ),
+        band=_band(trend, notes.reference, x, y),
+        fit="".join("M" + "L".join(f"{x.at(t):g} {y.at(v):g}" for t, v in line) for line in fits),
+        limits="".join(f"M0 {y.at(each):g}H100" for each in notes.limits),
+        slope=slope,
+        incidents=[_span(x, i.opened_at, i.ending.at if i.ending else None) for i in own],
+        onsets=[_span(x, each.onset.earliest, each.onset.latest) for each in told],
+        onset_lines="".join(f"M{x.at(each.onset.at.timestamp()):g} 0V100" for each in told),
+        events=[(x.at(each.at.timestamp()), n) for n, each in enumerate(notes.events, 1)],
+        tips=_tips(trend, xs),
+        is_sparse=len(runs) <= 60,
     )
+
+
+def found_at(incident: Incident) -> datetime:
+    """The moment that its latest figures are from."""
+    return max(each.at for each in incident.timeline if each.what in ("opened", "worsened"))
+
+
+def _span(x: Axis, start: datetime, end: datetime | None) -> Span:
+    left, right = x.at(start.timestamp()), x.at(end.timestamp()) if end else 100
+    return min(left, 100 - _LEAST_WIDTH), round(max(right - left, _LEAST_WIDTH), 2)
+
+
+def _band(trend: Trend, reference: Bools | None, x: Axis, y: Axis) -> str:
+    """Where nine in ten of the reference runs lay."""
+    if reference is None or reference.sum() < RUNS_TO_LEARN:
+        return ""
+    low, high = map(y.at, np.quantile(trend.levels[reference], [0.05, 0.95]))
+    left = x.at(trend.times_s[reference].min())
+    return f"M{left:g} {high - 0.5:g}H100V{low + 0.5:g}H{left:g}z"
+
+
+def _fits(trend: Trend, notes: Notes, own: Sequence[Incident]) -> tuple[list[Line], str]:
+    """The steps and slides that detectors found, and the regression line where they found none."""
+    found = [(i.latest, found_at(i).timestamp()) for i in own if i.kind == "drift"]
+    if notes.improvement:
+        found.append((notes.improvement, float(trend.times_s.max())))
+    lines, start = [], float(trend.times_s.min())
+    for told, end in sorted(found, key=lambda each: each[1]):
+        shift = next((s for s in (told.shift, told.suite) if s and s.scope == notes.scope), None)
+        if shift:
+            onset, after = told.onset.at.timestamp(), shift.after.value
+            corner = [(onset, after)] if told.shape == "step" else []
+            lead = [(min(start, onset), shift.before), (onset, shift.before)]
+            lines.append([*lead, *corner, (end, after)])
+        start = end
+    is_open = any(each.kind == "drift" and not each.ending for each in own)
+    if is_open and (since := fitted_line(trend, trend.known & (trend.times_s >= start))):
+        lines.append(since[1])
+    if found or notes.reference is None or not (fit := fitted_line(trend, notes.reference)):
+        return lines, ""
+    if np.ptp(trend.levels[notes.reference]) == 0:
+        return [], ""
+    return [fit[1]], "{} ({})".format(*words.change(trend.metric, fit[0], " a week"))
+
+
+def _tips(trend: Trend, xs: list[float]) -> list[tuple[float, float, str]]:
+    order = sorted(range(len(xs)), key=xs.__getitem__)
+    # Each run is centred in its span, which is how the script finds where it lies.
+    width = round(max(float(np.median(np.diff(sorted(xs)))), 0.3), 2) if len(xs) > 1 else 4
+    tips = []
+    for run in order:
+        value, low, high = (
+            words.level(trend.metric, float(each[run]))
+            for each in (trend.levels, trend.lows, trend.highs)
+        )
+        text = "unknown" if not trend.counts[run] else value
+        text += f" ({low} to {high})" if low != high else ""
+        when = moment_text(from_epoch(trend.times_s[run]))
+        tips.append((round(xs[run] - width / 2, 2), width, f"{when}: {text}"))
+    return tips

@@ -1,6 +1,7 @@
 """What driftd serves over HTTP: read-only, and on loopback alone."""
 
 from driftd.web.metrics import health_pages
+from driftd.web.pages import report_pages
 from driftd.web.server import LoopbackServer
 
-__all__ = ["LoopbackServer", "health_pages"]
+__all__ = ["LoopbackServer", "health_pages", "report_pages"]

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from driftd.channels import SecretUrl
 from driftd.core import Delivery, DeliveryError, Project
 from driftd.incidents import digest_section, notice
+from driftd.report import period_around
 from driftd.store import Store
 from driftd.workflows.status import project_status
 
@@ -36,6 +37,8 @@ def _queue_digest(project: Project, store: Store, now: datetime) -> None:
         # A project that began after the digest was due has nothing to sum up.
         if store.runs.monitors_totals(end - timedelta(days=3650), end):
             status = project_status(project, store, now)
-            section = digest_section(status, totals, (start, end), project.report.url)
+            url = project.report.url
+            link = url and f"{url.rstrip('/')}/{period_around(start, end).address}"
+            section = digest_section(status, totals, (start, end), link)
             alert = notice(("digest", end), section, "info", now)
             store.outbox.add(Delivery(alert, name) for name in project.digest.channels)

@@ -1,0 +1,195 @@
+"""A monitor and target in brief. Cards are kept, so that the overview reads no history."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from driftd.core import (
+    DAY_S,
+    RUNS_TO_LEARN,
+    Explanation,
+    History,
+    Incident,
+    Metric,
+    Shift,
+    Watch,
+    plural,
+    safety_category,
+)
+from driftd.detect import Forecast
+from driftd.incidents import change_of, moment_text, scope_text
+from driftd.report import words
+from driftd.report.charts import found_at
+from driftd.report.records import Subject
+from driftd.report.sparks import Point
+from driftd.report.trends import Trend, observed, recent_shift, trend_of
+from driftd.report.windows import QUALITY
+from driftd.stats import Bools
+
+_SPARK_POINTS = 60
+_HORIZONS = (("a week", 7), ("a month", 30), ("three months", 90))
+_SHAPES = {"step": "a sudden step", "gradual": "a gradual slide", "unclear": "a step or a slide"}
+# A value, and the small print under it.
+Figure = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    failing: int
+    cases: int
+    is_breached: bool
+
+
+@dataclass(frozen=True)
+class Card:
+    metric: str = "pass"
+    label: str = ""
+    before: Figure | None = None
+    now: Figure | None = None
+    change: Figure | None = None
+    onset: Figure | None = None
+    note: str = ""
+    points: tuple[Point, ...] = ()
+    # Of the tag or case that the figures are about, if they are not about the whole suite.
+    scope_points: tuple[Point, ...] = ()
+    onset_s: float | None = None
+    categories: tuple[Category, ...] = ()
+
+
+def lead_metric(subject: Subject, history: History, watch: Watch) -> str:
+    """What the reader came for: the metric in trouble, or else the measure of quality."""
+    troubled = [each.metric for each in subject.open_incidents]
+    improved = [name for name in QUALITY if improvement_of(watch, name)]
+    # Of a file's own metrics, one that varies says more than one that does not.
+    others = sorted(history.metrics, key=lambda n: (np.ptp(history.metrics[n].value) == 0, n))
+    names = [*troubled, *improved, *QUALITY, *others]
+    return next((name for name in names if name in history.metrics), "error")
+
+
+def improvement_of(watch: Watch, name: str) -> Explanation | None:
+    episode = watch.metrics[name].improvement if name in watch.metrics else None
+    return episode.explanation if episode else None
+
+
+def card_of(
+    subject: Subject, history: History, watch: Watch, trend: Trend, reference: Bools
+) -> Card:
+    metric, latest = trend.metric, trend.latest()
+    runs = words.last_runs(int(latest.sum()))
+    if incident := next((i for i in subject.open_incidents if i.metric == metric.name), None):
+        card = _in_trouble(incident, history, trend, reference)
+    elif improvement := improvement_of(watch, metric.name):
+        card = explained(metric, improvement, True)
+    elif shift := recent_shift(trend, reference):
+        card = _shifted(metric, shift, runs)
+    else:
+        card = Card(metric.name, metric.label, now=(words.level(metric, trend.mean(latest)), runs))
+    if outage := next((i for i in subject.open_incidents if i.kind == "outage"), None):
+        card = replace(card, onset=card.onset or (words.day(outage.latest.onset.at), "the outage"))
+    return replace(
+        card,
+        note=_note(subject, history, watch),
+        points=_points(trend),
+        categories=_categories(subject, history),
+    )
+
+
+def _in_trouble(incident: Incident, history: History, whole: Trend, reference: Bools) -> Card:
+    """The detectors' figures while they are fresh. After that, "now" is measured anew."""
+    metric, told, latest = whole.metric, incident.latest, whole.latest()
+    found = explained(metric, told, incident.kind == "drift")
+    scope, rise = told.shift.scope, told.shift.after.value - told.shift.before
+    part = trend_of(history, metric.name, scope) if scope.kind in ("tag", "case") else None
+    found = replace(found, scope_points=_points(part) if part else ())
+    if whole.times_s[latest].min() > found_at(incident).timestamp():
+        runs, since = words.last_runs(int(latest.sum())), (found.onset, found.onset_s)
+        # As in an alert: the whole suite if its change is clear, and otherwise the part.
+        shift = recent_shift(whole, reference)
+        ends = (shift.after.low, shift.after.high) if shift else ()
+        if shift and (scope.kind == "suite" or all((e - shift.before) * rise > 0 for e in ends)):
+            return replace(_shifted(metric, shift, runs), onset=since[0], onset_s=since[1])
+        if part and (shift := recent_shift(part, reference & part.known)):
+            fresh = _shifted(metric, replace(shift, scope=scope), runs)
+            return replace(found, before=fresh.before, now=fresh.now, change=fresh.change)
+    level = words.level(metric, told.shift.after.value)
+    return replace(found, now=(level, f"on {words.day(found_at(incident))}"))
+
+
+def explained(metric: Metric, told: Explanation, is_estimated: bool) -> Card:
+    """The figures of a change that a detector found. A rule's, such as a floor's, have no range."""
+    onset, span = told.onset, told.onset.latest - told.onset.earliest
+    card = _shifted(metric, told.shift, _SHAPES[told.shape] if is_estimated else "")
+    ends = dict.fromkeys(moment_text(each, span) for each in (onset.earliest, onset.latest))
+    detail = (
+        f"90% range {words.without_first_year(*ends)}" if len(ends) > 1 else f"{onset.at:%H:%M} UTC"
+    )
+    return replace(
+        card,
+        change=card.change if is_estimated else None,
+        onset=(words.day(onset.at), detail),
+        onset_s=onset.at.timestamp(),
+    )
+
+
+def _shifted(metric: Metric, shift: Shift, detail: str) -> Card:
+    return Card(
+        metric.name,
+        metric.label + scope_text(shift.scope),
+        before=(words.level(metric, shift.before), ""),
+        now=(words.level(metric, shift.after.value), detail),
+        change=words.change(metric, change_of(metric, shift)),
+    )
+
+
+def _note(subject: Subject, history: History, watch: Watch) -> str:
+    if subject.state == "learning":
+        more = plural(max(RUNS_TO_LEARN - watch.reference_runs, 1), "more run")
+        return f"It needs {more} before it can find drift."
+    if subject.state == "no data":
+        return "No result could be evaluated yet."
+    if subject.state != "steady" or "pass" not in history.metrics.keys() & watch.metrics.keys():
+        return ""
+    forecast = Forecast(history, watch.metrics["pass"], subject.policy)
+    if not forecast.has_reference:
+        return ""
+    per_day = DAY_S / max(float(np.diff(history.times_s[-50:]).mean()), 1)
+    # No longer a time than it has been watched for: it could not have seen anything in that.
+    spans = [(name, days * per_day) for name, days in _HORIZONS]
+    spans = [each for each in spans if each[1] <= subject.run_count]
+    for name, runs in spans or [(plural(subject.run_count // 2, "run"), subject.run_count // 2)]:
+        if drop := forecast.detectable_drop(runs):
+            return f"It would have seen a drop of {100 * drop:.1f} points within {name}."
+    return "It has too few results yet to be sure of seeing a drop; try driftd plan."
+
+
+def _points(trend: Trend) -> tuple[Point, ...]:
+    size, joined = len(trend.counts), trend.joined()
+    group = np.arange(size) * min(size, _SPARK_POINTS) // size
+    points = []
+    for number in range(group[-1] + 1):
+        runs = group == number
+        if (mean := trend.mean(runs)) is not None:
+            at = float(round(trend.times_s[runs].mean()))
+            points.append((at, float(f"{mean:.5g}"), bool(joined[runs.argmax()])))
+    return tuple(points)
+
+
+def _categories(subject: Subject, history: History) -> tuple[Category, ...]:
+    """As of the last run in which anything was evaluated."""
+    seen = observed(history, "pass")
+    if not seen.run.size:
+        return ()
+    last = seen.between(int(seen.run[-1]), int(seen.run[-1]) + 1)
+    asked = history.errors.between(int(seen.run[-1]), int(seen.run[-1]) + 1)
+    evaluated, failing = set(last.case.tolist()), set(last.case[last.value < 1].tolist())
+    members = defaultdict(set)
+    for case in asked.case.tolist():
+        if category := safety_category(history.cases[case].tags):
+            members[category].add(case)
+    breached = {each.subject.removesuffix(" controls") for each in subject.open_incidents}
+    return tuple(
+        Category(name, len(cases & failing), len(cases & evaluated), name in breached)
+        for name, cases in sorted(members.items())
+    )

@@ -1,0 +1,126 @@
+"""The report's folder, which may hold other people's files too.
+
+A list in the folder says what each page was made from, so that the next process can tell which
+are still current. A file is replaced or removed only if it begins as driftd's own files do.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Self
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
+
+from driftd.core import DriftdError, InputError, shown_path, write_whole
+from driftd.report.cards import Card
+
+_LIST = ".driftd-pages.json"
+_PATIENCE_S = 120
+_OWN_ADDRESS = re.compile(r"([a-z]+/)?[A-Za-z0-9-]+\.(html|csv)")
+_MARKS = {
+    ".html": rb'<meta name="generator" content="driftd">',
+    ".csv": rb"\Asuite,model,(time,metric,value,low,high|case,tags,results),",
+    ".json": rb'\A\{"generator":"driftd"',
+}
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """A page, and the files that go with it, by address."""
+
+    files: Mapping[str, str]
+    card: Card | None = None
+    oldest_quote: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    stamp: str
+    files: tuple[str, ...]
+    card: Card | None = None
+    oldest_quote: datetime | None = None
+
+
+@dataclass(frozen=True)
+class _Listing:
+    generator: Literal["driftd"] = "driftd"
+    pages: dict[str, Entry] = field(default_factory=dict)
+
+
+class ReportFolder:
+    """A context manager. One process at a time writes to a folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._codec = path, TypeAdapter(_Listing)
+        self._lock = FileLock(path / ".driftd-pages.lock", _PATIENCE_S, mode=0o660)
+        self.entries: dict[str, Entry] = {}
+
+    def __enter__(self) -> Self:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise DriftdError(f"another driftd is writing {shown_path(self.path)}") from None
+        except OSError as error:
+            raise _cannot_write(self.path, error) from None
+        try:
+            self.entries = self._codec.validate_json((self.path / _LIST).read_bytes()).pages
+        except (OSError, ValidationError):
+            self.entries = {}
+        self._as_found = dict(self.entries)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self.entries != self._as_found:
+                self._write(_LIST, self._codec.dump_json(_Listing(pages=self.entries)))
+        finally:
+            self._lock.release()
+
+    def has(self, address: str, stamp: str) -> bool:
+        entry = self.entries.get(address)
+        is_same = entry is not None and entry.stamp == stamp
+        return is_same and all((self.path / f).exists() for f in self.entries[address].files)
+
+    def put(self, address: str, stamp: str, page: Rendered) -> None:
+        for name, text in page.files.items():
+            self._write(name, text.encode())
+        if earlier := self.entries.get(address):
+            self._remove(set(earlier.files) - page.files.keys())
+        self.entries[address] = Entry(stamp, tuple(page.files), page.card, page.oldest_quote)
+
+    def keep_only(self, addresses: Collection[str]) -> None:
+        for address in self.entries.keys() - set(addresses):
+            self._remove(self.entries.pop(address).files)
+
+    def _remove(self, names: Collection[str]) -> None:
+        for name in names:
+            if _OWN_ADDRESS.fullmatch(name) and _is_ours(self.path / name):
+                (self.path / name).unlink()
+
+    def _write(self, name: str, content: bytes) -> None:
+        path = self.path / name
+        try:
+            if (path.exists() or path.is_symlink()) and not _is_ours(path):
+                raise InputError(
+                    f"{shown_path(path)} was not written by driftd; move it, or change report.dir"
+                )
+            write_whole(path, content)
+        except OSError as error:
+            raise _cannot_write(path, error) from None
+
+
+def _is_ours(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        beginning = file.read(200)
+    # A power cut can leave a file of ours empty, and an empty file holds nobody's work.
+    return not beginning or bool(re.search(_MARKS[path.suffix], beginning))
+
+
+def _cannot_write(path: Path, error: OSError) -> DriftdError:
+    return DriftdError(f"cannot write {shown_path(path)}: {error.strerror}")

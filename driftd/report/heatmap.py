@@ -1,0 +1,109 @@
+"""Cases by runs, with the cases that account for most of the change on top."""
+
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from driftd.core import History, Metric, metric_named
+from driftd.report import words
+from driftd.report.trends import from_scale, observed, to_scale
+from driftd.stats import Bools, Floats, ratio
+
+_MOST_COLUMNS = 90
+_SHADES = 4
+# An amount gets the darkest shade at this many times its usual level.
+_DARKEST_FACTOR = 3
+
+
+@dataclass(frozen=True)
+class HeatRow:
+    case: str
+    before: str
+    after: str
+    share: float | None
+    # First column, width, shade from 0, and the exact value. Unknown stretches are left out.
+    cells: list[tuple[int, int, int, str]]
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    metric: Metric
+    rows: list[HeatRow]
+    cases: int
+    columns: int
+    is_pooled: bool
+    ends: tuple[str, str]
+    # Where the later period begins, as a percentage of the width.
+    split: float | None
+
+
+def heat_map(history: History, name: str, later: Bools, most_rows: int) -> HeatMap | None:
+    """`later` marks the runs that are compared with those before them."""
+    metric, seen, times = metric_named(name), observed(history, name), history.times_s
+    present = np.unique(seen.case)
+    if len(present) < 2:
+        return None
+    values, cases = to_scale(metric, seen.value.astype(float)), len(history.cases)
+    columns = min(len(times), _MOST_COLUMNS)
+    column = np.arange(len(times)) * columns // len(times)
+
+    def by_case(place: Floats, width: int) -> tuple[Floats, Floats]:
+        cell = seen.case * width + place[seen.run].astype(int)
+        counts, sums = (np.bincount(cell, w, cases * width) * 1.0 for w in (None, values))
+        return counts.reshape(cases, width), ratio(sums, counts).reshape(cases, width)
+
+    (sizes, levels), (counts, means) = by_case(later * 1.0, 2), by_case(column * 1.0, columns)
+    moved = (levels[:, 1] - levels[:, 0]) * sizes[:, 1] * (sizes[:, 0] > 0)
+    sign = {"down": -1, "up": 1}.get(metric.worse, 1 if moved.sum() >= 0 else -1)
+    worse = np.maximum(sign * moved, 0).round(9)
+    usual = np.where(sizes[:, 0] > 0, levels[:, 0], levels[:, 1])
+    shades = _shades(metric, means, usual, sign, counts > 0)
+    order = sorted(present, key=lambda c: (-worse[c], -shades[c].sum(), history.cases[c].id))
+    edges = [*np.searchsorted(column, range(columns)).tolist(), len(times)]
+    spans = [(float(times[a]), float(times[b - 1])) for a, b in pairwise(edges)]
+
+    def texts(means: Floats, counts: Floats, apart: float | None) -> list[str]:
+        pairs = zip(from_scale(metric, means).tolist(), counts.tolist(), strict=True)
+        return [words.level(metric, mean if count else None, apart) for mean, count in pairs]
+
+    rows = []
+    for case in order[:most_rows]:
+        cells = _merged(texts(means[case], counts[case], None), shades[case].tolist(), spans)
+        before, after = texts(levels[case], sizes[case], None)
+        share = float(worse[case] / worse.sum()) if worse[case] else None
+        rows.append(HeatRow(history.cases[case].id, before, after, share, cells))
+    return HeatMap(
+        metric,
+        rows,
+        len(present),
+        columns,
+        columns < len(times),
+        (words.stretch(times[0], times[0]), words.stretch(times[-1], times[-1])),
+        round(100 * int(later.argmax()) / len(times), 2) if later.any() else None,
+    )
+
+
+def _shades(metric: Metric, means: Floats, usual: Floats, sign: int, known: Bools) -> Floats:
+    if metric.unit == "share":
+        badness = 1 - means if sign < 0 else means
+    else:
+        away = sign * (means - usual[:, None]) * known
+        darkest = np.log(_DARKEST_FACTOR) if metric.is_amount else np.abs(away).max() or 1
+        # Ordinary scatter stays blank, or every cell would have a shade.
+        badness = away / darkest * (away / darkest > 0.15)
+    shades: Floats = np.ceil(np.clip(badness - 1e-9, 0, 1) * _SHADES) * known
+    return shades
+
+
+def _merged(
+    texts: list[str], shades: list[float], spans: list[tuple[float, float]]
+) -> list[tuple[int, int, int, str]]:
+    """Neighbours that are alike become one cell, which keeps a healthy suite's map small."""
+    cells = []
+    for (text, shade), group in groupby(range(len(texts)), lambda i: (texts[i], shades[i])):
+        first, *rest = group
+        if text != words.NOTHING:
+            when = words.stretch(spans[first][0], spans[first + len(rest)][1])
+            cells.append((first, 1 + len(rest), int(shade), f"{when}: {text}"))
+    return cells

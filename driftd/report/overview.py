@@ -1,0 +1,103 @@
+"""The pages that are made from cards alone: the overview, and a monitor's targets side by side."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from driftd.core import WORST_FIRST, ProjectStatus, State, metric_named, plural
+from driftd.report.axes import Axis, level_axis, time_axis
+from driftd.report.cards import Card
+from driftd.report.records import Pair, Site, Subject
+from driftd.report.rendering import render
+from driftd.report.sparks import Spark, spark
+
+_ENDED_SHOWN = 10
+# How long after a run was due the page starts to tell its reader that it is out of date.
+_STALE_AFTER = timedelta(hours=2)
+
+
+@dataclass(frozen=True)
+class Row:
+    subject: Subject
+    card: Card
+    spark: Spark | None
+    axes: tuple[Axis, Axis] | None = None
+
+
+def overview_page(site: Site, cards: Mapping[Pair, Card]) -> str:
+    watched = sorted((each for each in site.subjects if not each.is_retired), key=_gravity)
+    rows = []
+    for each in watched:
+        card = cards[each.pair]
+        line = spark(metric_named(card.metric), card.scope_points or card.points, card.onset_s)
+        rows.append(Row(each, card, line))
+    counts, status = Counter(each.state for each in watched), site.status
+    ended = [(i.ending.at, i) for each in site.subjects for i in each.incidents if i.ending]
+    ended.sort(key=lambda each: each[0], reverse=True)
+    due = min((each.next_run_at for each in status.monitors if each.next_run_at), default=None)
+    tone, words = verdict(counts, status)
+    return render(
+        "overview",
+        root="",
+        site=site,
+        tone=tone,
+        verdict=words,
+        counts=[(state, counts[state]) for state in WORST_FIRST if counts[state]],
+        rows=rows,
+        due=due,
+        stale_at=due and max(due, status.at) + _STALE_AFTER,
+        overdue={(m.monitor, m.target): m.next_run_at for m in status.monitors if m.is_overdue},
+        cached=[m for m in status.monitors if m.last_run and m.last_run.cache_warning],
+        ended=[incident for _, incident in ended[:_ENDED_SHOWN]],
+        retired=[each for each in site.subjects if each.is_retired],
+    )
+
+
+def verdict(counts: Counter[State], status: ProjectStatus) -> tuple[str, str]:
+    """A tone, and the answer to "is it worse?". Each target of a monitor counts as one."""
+    total, worse = counts.total(), counts["breach"] + counts["drifting"]
+
+    def some(count: int, one: str, many: str) -> str:
+        if total == 1:
+            return f"The monitor {one}"
+        whole = f"{count:,} of {total:,}" if count < total else f"All {total:,}"
+        return f"{whole} monitors {one if count == 1 else many}"
+
+    if worse:
+        return "bad", some(worse, "has got worse", "have got worse")
+    if counts["outage"]:
+        return "warn", some(counts["outage"], "has an outage", "have an outage")
+    if any(each.is_overdue for each in status.monitors):
+        return "warn", "Runs are overdue, so drift could go unseen"
+    if not status.is_working:
+        return "warn", "No drift was found, but alerts are not arriving"
+    if counts["no data"] == total:
+        return "quiet", "No results yet"
+    if not counts["steady"] + counts["improving"]:
+        return "quiet", "Too early to tell"
+    return "good", "No drift was found"
+
+
+def targets_page(site: Site, subjects: Sequence[Subject], cards: Mapping[Pair, Card]) -> str:
+    """Targets that lead with the same metric share a scale, and all share the time axis."""
+    own = [cards[each.pair] for each in subjects]
+    times = [point[0] for card in own for point in card.points]
+    rows = []
+    for subject, card in zip(subjects, own, strict=True):
+        if not card.points:
+            rows.append(Row(subject, card, None))
+            continue
+        metric = metric_named(card.metric)
+        levels = [p[1] for other in own if other.metric == card.metric for p in other.points]
+        x, y = time_axis(min(times), max(times)), level_axis(metric, levels)
+        line = spark(metric, card.points, card.onset_s, (x.start, x.end), y)
+        rows.append(Row(subject, card, line, (x, y)))
+    targets = [each.target for each in subjects]
+    title = plural(len(targets), "target")
+    return render("targets", site=site, rows=rows, targets=targets, count=title)
+
+
+def _gravity(subject: Subject) -> tuple[int, bool, Pair]:
+    is_critical = any(each.severity == "critical" for each in subject.open_incidents)
+    return WORST_FIRST.index(subject.state), not is_critical, subject.pair

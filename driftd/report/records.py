@@ -1,0 +1,128 @@
+"""What a report is made from."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Literal, Protocol
+
+import numpy as np
+
+from driftd.core import (
+    History,
+    Incident,
+    Policy,
+    ProjectStatus,
+    Result,
+    RunSummary,
+    RunTotals,
+    State,
+    Watch,
+    safety_category,
+)
+from driftd.stats import Floats
+
+Pair = tuple[str, str]
+Dated = tuple[datetime, Result]
+DailyTotals = Mapping[Pair, Mapping[date, RunTotals]]
+Replies = Literal["none", "suites", "all"]
+_KINDS_WORST_FIRST = ("breach", "drift", "outage")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One monitor on one target."""
+
+    monitor: str
+    target: str
+    state: State
+    run_count: int
+    incidents: tuple[Incident, ...]
+    # Changes whenever its stored history does. None if that cannot be told.
+    revision: str | None
+    policy: Policy = field(default_factory=Policy)
+    schedule: str | None = None
+    # It has a history, but is no longer in the config.
+    is_retired: bool = False
+
+    @property
+    def pair(self) -> Pair:
+        return self.monitor, self.target
+
+    @property
+    def open_incidents(self) -> list[Incident]:
+        """The gravest first."""
+        return sorted(
+            (each for each in self.incidents if not each.ending),
+            key=lambda i: (
+                _KINDS_WORST_FIRST.index(i.kind),
+                i.severity != "critical",
+                i.metric != "pass",
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Every run of a history, with no more than its counts."""
+
+    times_s: Floats
+    passed: Floats
+    evaluated: Floats
+
+    def run_at(self, moment: datetime) -> int:
+        """The number of the first run at or after the moment, even if the clock once jumped."""
+        # Half a millisecond allows for times that were rounded on their way here.
+        return int(np.maximum.accumulate(self.times_s).searchsorted(moment.timestamp() - 5e-4))
+
+
+@dataclass(frozen=True)
+class Discretion:
+    """Which replies a page may quote. A check's reason counts as a quote, since it may hold one."""
+
+    replies: Replies = "suites"
+    # Older replies are past their retention.
+    kept_since: datetime | None = None
+
+    def allows(self, tags: Iterable[str]) -> bool:
+        return self.replies == "all" or (self.replies == "suites" and not safety_category(tags))
+
+    def has_expired(self, at: datetime | None) -> bool:
+        return bool(at and self.kept_since and at < self.kept_since)
+
+
+class Records(Protocol):
+    """Read on demand, so that a page that is up to date costs no query. Runs go by number."""
+
+    def held(self) -> AbstractContextManager[object]:
+        """Lets several readings share one connection."""
+
+    def ledger(self, pair: Pair) -> Ledger: ...
+
+    def watch(self, pair: Pair) -> Watch: ...
+
+    def history(self, pair: Pair, runs: range, metrics: Collection[str] | None) -> History: ...
+
+    def summaries(self, pair: Pair, first_run: int) -> Sequence[RunSummary]: ...
+
+    def failures(self, pair: Pair, runs: range, most: int) -> Sequence[Dated]:
+        """The last failure of each case, newest first."""
+
+    def results(
+        self, pair: Pair, runs: range, cases: Collection[str], metric: str
+    ) -> Sequence[Dated]:
+        """Newest first, each with its value of the metric."""
+
+    def activity(self) -> Mapping[date, int]:
+        """For each day with runs, a number that changes when they do."""
+
+    def daily_totals(self, start: datetime, end: datetime) -> DailyTotals: ...
+
+
+@dataclass(frozen=True)
+class Site:
+    subjects: Sequence[Subject]
+    records: Records
+    status: ProjectStatus
+    is_backtest: bool = False
+    discretion: Discretion = Discretion()

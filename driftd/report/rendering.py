@@ -1,0 +1,68 @@
+"""Templates to text. Every value is escaped, and stripped of characters that reorder a line."""
+
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from driftd import __version__, incidents
+from driftd.core import metric_named, plural, printable
+from driftd.report import addresses, words
+from driftd.report.charts import found_at
+
+_HERE = Path(__file__).parent
+
+
+def render(template: str, root: str | None = "../", **values: object) -> str:
+    """`root` leads from the page to the overview's folder. A page that stands alone has none."""
+    return _environment().get_template(f"{template}.html.j2").render(values, root=root)
+
+
+@cache
+def design_stamp() -> str:
+    """Changes with the code that draws pages, so that an upgrade renders them all again."""
+    sources = sorted([*_HERE.glob("*.py"), *_HERE.glob("templates/*")])
+    return sha256(b"".join([__version__.encode(), *map(Path.read_bytes, sources)])).hexdigest()
+
+
+def _shown(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("driftd.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    style, script = ((_HERE / "templates" / f).read_text("utf-8") for f in ("page.css", "page.js"))
+    environment.globals.update(
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        monitor_address=addresses.monitor_address,
+        table_address=addresses.table_address,
+        incident_address=incidents.incident_page,
+        finding=incidents.finding_text,
+        ending=incidents.ending_text,
+        event_text=incidents.event_text,
+        moment=incidents.moment_text,
+        metric_named=metric_named,
+        plural=plural,
+        level=words.level,
+        day=words.day,
+        step=words.step,
+        found_at=found_at,
+        incident_state=words.incident_state,
+    )
+    environment.filters.update(arrows=words.arrows, sentence=words.sentence)
+    return environment

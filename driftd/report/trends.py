@@ -1,0 +1,171 @@
+"""One metric's level in each run, with its interval."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from driftd.core import (
+    DAY_S,
+    ERRORS,
+    INTERVAL_LEVEL,
+    RUNS_TO_LEARN,
+    Estimate,
+    History,
+    Incident,
+    Metric,
+    Observations,
+    Scope,
+    Shift,
+    metric_named,
+)
+from driftd.report.records import Ledger
+from driftd.stats import Z_90, Bools, Floats, ratio, slope_with_margin, wilson_interval
+
+# As in the detectors, so that a chart and an incident agree on a level.
+_SMALLEST_AMOUNT = {"seconds": 1e-3, "count": 0.5, "usd": 1e-9}
+WHOLE_SUITE = Scope()
+_LATEST_RUNS = 14
+_GAP_FACTOR = 1.8
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Parallel arrays with a place for every run. Where the count is 0, the level means nothing."""
+
+    metric: Metric
+    times_s: Floats
+    counts: Floats
+    levels: Floats
+    lows: Floats
+    highs: Floats
+
+    @property
+    def known(self) -> Bools:
+        return self.counts > 0
+
+    def mean(self, runs: Bools) -> float | None:
+        if not (runs := runs & self.known).any():
+            return None
+        scaled = np.average(to_scale(self.metric, self.levels[runs]), weights=self.counts[runs])
+        return float(from_scale(self.metric, np.asarray(scaled)))
+
+    def latest(self) -> Bools:
+        """The runs that stand for "now": at most half of them, so that some are left to compare."""
+        known = np.flatnonzero(self.known)
+        chosen = np.zeros(len(self.counts), bool)
+        chosen[known[-max(min(_LATEST_RUNS, len(known) // 2), 1) :]] = True
+        return chosen
+
+    def joined(self) -> Bools:
+        """Whether a run follows on from the one before, with none missing or unknown between."""
+        gaps = np.diff(self.times_s)
+        if not gaps.size:
+            return np.zeros(len(self.counts), bool)
+        # Judged by its neighbours, since a schedule may have been changed along the way.
+        near = np.lib.stride_tricks.sliding_window_view(np.pad(gaps, 5, "symmetric"), 11)
+        usual = np.sort(near, axis=1)[:, 7]
+        follows = (gaps >= 0) & (gaps <= _GAP_FACTOR * usual) & self.known[1:] & self.known[:-1]
+        return np.concatenate([[False], follows])
+
+
+def to_scale(metric: Metric, values: Floats) -> Floats:
+    """Amounts are averaged as logarithms, so that one slow reply does not set a run's level."""
+    return np.log(np.maximum(values, _SMALLEST_AMOUNT[metric.unit])) if metric.is_amount else values
+
+
+def from_scale(metric: Metric, values: Floats) -> Floats:
+    if not metric.is_amount:
+        return values
+    amounts = np.exp(np.minimum(values, 700))
+    return np.where(amounts > _SMALLEST_AMOUNT[metric.unit] * 1.0001, amounts, 0)
+
+
+def observed(history: History, name: str) -> Observations:
+    nothing = history.errors.between(0, 0)
+    return history.errors if name == ERRORS.name else history.metrics.get(name, nothing)
+
+
+def trend_of(history: History, name: str, scope: Scope = WHOLE_SUITE) -> Trend:
+    metric, seen, size = metric_named(name), observed(history, name), len(history.times_s)
+    if scope.kind in ("tag", "case"):
+        inside = [scope.name in (c.tags if scope.kind == "tag" else [c.id]) for c in history.cases]
+        rows = np.array(inside, bool)[seen.case]
+        seen = Observations(seen.run[rows], seen.case[rows], seen.value[rows])
+    values = to_scale(metric, seen.value.astype(float))
+    counts, sums = (np.bincount(seen.run, each, size) * 1.0 for each in (None, values))
+    if metric.unit == "share" and ((values == 0) | (values == 1)).all():
+        return _rates(metric, history.times_s, sums, counts)
+    # Cases differ from each other far more than from themselves, which is no doubt about a run.
+    own = values - ratio(np.bincount(seen.case, values), np.bincount(seen.case) * 1.0)[seen.case]
+    own -= ratio(np.bincount(seen.run, own, size), counts)[seen.run]
+    margin = Z_90 * np.sqrt(ratio(np.bincount(seen.run, own**2, size), counts * (counts - 1)))
+    levels = [from_scale(metric, ratio(sums, counts) + each) for each in (0, -margin, margin)]
+    if metric.unit == "share":
+        levels = [np.clip(each, 0, 1) for each in levels]
+    return Trend(metric, history.times_s, counts, *levels)
+
+
+def pooled_pass_rate(ledger: Ledger, points: int) -> Trend:
+    """The whole history, in equal stretches of time."""
+    times = ledger.times_s
+    place = np.minimum((times - times.min()) / (np.ptp(times) or 1) * points, points - 1)
+    runs, moments, passed, evaluated = (
+        np.bincount(place.astype(int), each) * 1.0
+        for each in (None, times, ledger.passed, ledger.evaluated)
+    )
+    used = runs > 0
+    return _rates(metric_named("pass"), ratio(moments, runs)[used], passed[used], evaluated[used])
+
+
+def during(times_s: Floats, start: datetime, end: datetime | None) -> Bools:
+    return (times_s >= start.timestamp() - 5e-4) & (times_s <= (end.timestamp() if end else np.inf))
+
+
+def reference_runs(trend: Trend, incidents: Iterable[Incident]) -> Bools:
+    """Runs outside every incident of this metric, and after its last accepted level."""
+    runs = trend.known.copy()
+    for each in incidents:
+        if each.metric == trend.metric.name:
+            end = each.ending.at if each.ending else None
+            runs &= ~during(trend.times_s, each.opening.onset.at, end)
+            if each.ending and each.ending.what == "accepted" and each.kind == "drift":
+                runs &= trend.times_s > each.ending.at.timestamp()
+    return runs
+
+
+def recent_shift(trend: Trend, reference: Bools) -> Shift | None:
+    """The latest runs against the reference before them, by the scatter of runs."""
+    latest = trend.latest()
+    earlier = reference & ~latest
+    before, after = trend.mean(earlier), trend.mean(latest)
+    if before is None or after is None or min(earlier.sum(), latest.sum()) < RUNS_TO_LEARN // 2:
+        return None
+    scaled = to_scale(trend.metric, trend.levels)
+    variance = sum(scaled[runs].var(ddof=1) / runs.sum() for runs in (earlier, latest))
+    # The first correction towards Student's t, which is close enough from four runs on.
+    margin = (Z_90 + 1.6 / (latest.sum() - 1)) * np.sqrt(variance)
+    ends = to_scale(trend.metric, np.array(after)) + np.array([-margin, margin])
+    return Shift(WHOLE_SUITE, before, Estimate(after, *from_scale(trend.metric, ends).tolist()))
+
+
+def fitted_line(trend: Trend, runs: Bools) -> tuple[Estimate, list[tuple[float, float]]] | None:
+    """The regression slope per week (relative, for amounts), and the two ends of its line."""
+    if runs.sum() < RUNS_TO_LEARN:
+        return None
+    times, weights = trend.times_s[runs], trend.counts[runs]
+    weeks = (times - np.average(times, weights=weights)) / (7 * DAY_S)
+    scaled = to_scale(trend.metric, trend.levels[runs])
+    if np.ptp(weeks) < 1 or not (fit := slope_with_margin(weeks, scaled, weights, INTERVAL_LEVEL)):
+        return None
+    slopes = fit[0] + np.array([0, -fit[1], fit[1]])
+    ends = from_scale(trend.metric, np.average(scaled, weights=weights) + fit[0] * weeks[[0, -1]])
+    slopes = np.expm1(np.minimum(slopes, 50)) if trend.metric.is_amount else slopes
+    return Estimate(*slopes.tolist()), list(zip(times[[0, -1]], ends, strict=True))
+
+
+def _rates(metric: Metric, times_s: Floats, events: Floats, counts: Floats) -> Trend:
+    pairs = zip(events.tolist(), counts.tolist(), strict=True)
+    ends = np.array([wilson_interval(k, n) if n else (0, 0) for k, n in pairs]).reshape(-1, 2)
+    return Trend(metric, times_s, counts, ratio(events, counts), ends[:, 0], ends[:, 1])

@@ -1,0 +1,72 @@
+"""Small pieces of the pages' wording."""
+
+from datetime import datetime, timedelta
+
+from driftd.core import Estimate, Incident, Metric, from_epoch
+from driftd.incidents import change_text, level_text, moment_text
+
+NOTHING = "\N{EN DASH}"
+
+
+def level(metric: Metric, value: float | None, apart: float | None = 0.01) -> str:
+    return NOTHING if value is None else level_text(metric, value, apart)
+
+
+def day(moment: datetime) -> str:
+    return moment_text(moment, timedelta.max)
+
+
+def stretch(first_s: float, last_s: float) -> str:
+    """
+    >>> stretch(0, 0), stretch(0, 9 * 86400)
+    ('1 Jan 1970 00:00 UTC', '1 Jan 1970 to 10 Jan 1970')
+    """
+    span = timedelta(seconds=abs(last_s - first_s))
+    ends = (moment_text(from_epoch(each), span) for each in (first_s, last_s))
+    return " to ".join(dict.fromkeys(ends))
+
+
+def change(metric: Metric, estimate: Estimate, per: str = "") -> tuple[str, str]:
+    """The change, and its interval."""
+    text = change_text(metric, estimate, per).replace("-", "\N{MINUS SIGN}")
+    value, _, interval = text.partition(" (")
+    # The two ends stay on one line.
+    return value, interval.removesuffix(")").replace(
+        " to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}"
+    )
+
+
+def last_runs(count: int) -> str:
+    return "last run" if count == 1 else f"last {count} runs"
+
+
+def without_first_year(first: str, last: str) -> str:
+    """
+    >>> without_first_year("9 Oct 2026", "17 Nov 2026")
+    '9 Oct to 17 Nov 2026'
+    """
+    year = last.split()[2]
+    return f"{first.replace(f' {year}', '').removesuffix(' UTC')} to {last}"
+
+
+def arrows(text: str) -> str:
+    return text.replace(" -> ", "\N{NO-BREAK SPACE}→ ")
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def incident_state(incident: Incident) -> str:
+    if incident.ending:
+        return incident.ending.what
+    return "drifting" if incident.kind == "drift" else incident.kind
+
+
+def step(metric: Metric, difference: float | None) -> str:
+    """From one run to the next."""
+    if not difference:
+        return ""
+    size = abs(difference)
+    text = f"{100 * size:.1f} pts" if metric.unit == "share" else level_text(metric, size)
+    return ("+" if difference > 0 else "\N{MINUS SIGN}") + text
