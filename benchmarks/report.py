@@ -1,6 +1,6 @@
 """How large the report's pages are, and how long they take, for long histories and many monitors.
 
-python -m benchmarks.report [--years 5] [--cases 200] [--monitors 200] [--keep FOLDER]
+python -m benchmarks.report [--years 5] [--cases 200] [--monitors 500] [--keep FOLDER]
 """
 
 import argparse
@@ -56,7 +56,8 @@ def filled(folder, monitors, runs, cases):
             f" [] FROM series, range({cases}) t(n)"
         )
         change(
-            f"INSERT INTO runs BY NAME SELECT n * {monitors} + series.id AS key, series.id AS series,"
+            f"INSERT INTO runs BY NAME SELECT n * {monitors} + series.id AS key,"
+            " series.id AS series,"
             f" md5(key::TEXT)[:12] AS id, n AS number, ? - to_hours({runs} - 1 - n) AS started_at,"
             f" false AS partial, 0 AS unknown, 0 AS replayed, 'shop-' || n // 9000 AS served_model"
             f" FROM series, range({runs}) t(n) ORDER BY key",
@@ -135,7 +136,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--years", type=float, default=5)
     parser.add_argument("--cases", type=int, default=200)
-    parser.add_argument("--monitors", type=int, default=200)
+    parser.add_argument("--monitors", type=int, default=500)
     parser.add_argument("--keep", type=Path, help="an empty folder in which to leave the reports")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -154,7 +155,7 @@ def main():
                 open_incident(store, NOW - timedelta(hours=runs // 2))
                 publish(project, store, NOW + timedelta(minutes=30))
                 add_run(store, cases, NOW + timedelta(minutes=20))
-                measure("  after one run, open for half of its life", project, store)
+                measure("  after one run, with an old open incident", project, store)
 
 
 if __name__ == "__main__":

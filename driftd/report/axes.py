@@ -12,6 +12,7 @@ from driftd.incidents import level_text
 _LEAST_SPAN_OF_SHARE = 0.2
 _LEAST_RELATIVE_SPAN = 0.2
 _LEAST_SPAN_OF_AMOUNT = 0.5
+_LEAST_SPAN_S = 180
 _MOST_TIME_LABELS = 7
 _MINUTE_STEPS = (1, 5, 15, 30, 60, 180, 360, 720)
 _DAY_STEPS = (1, 2, 4, 7, 14)
@@ -27,7 +28,7 @@ class Axis:
 
     def at(self, value: float) -> float:
         share = (float(value) - self.start) / (self.end - self.start)
-        return round(100 * min(max(share, 0), 1), 2)
+        return round(100 * min(max(0, share), 1), 2)
 
 
 def level_axis(metric: Metric, values: Sequence[float], intervals: int = 4) -> Axis:
@@ -41,7 +42,8 @@ def level_axis(metric: Metric, values: Sequence[float], intervals: int = 4) -> A
     if metric.unit == "share":
         least = _LEAST_SPAN_OF_SHARE
     elif metric.is_amount:
-        least = max(_LEAST_SPAN_OF_AMOUNT * high, metric.least_absolute) or 0.01
+        least = max(_LEAST_SPAN_OF_AMOUNT * high, metric.least_absolute)
+        least = least if least > 1e-9 else 0.01  # A free model still needs a scale.
     else:
         least = _LEAST_RELATIVE_SPAN * max(abs(low), abs(high), 1)
     if high - low < least:
@@ -58,7 +60,7 @@ def level_axis(metric: Metric, values: Sequence[float], intervals: int = 4) -> A
 
 
 def time_axis(first_s: float, last_s: float) -> Axis:
-    margin = (last_s - first_s) * 0.012 if last_s - first_s > 1 else 3600
+    margin = max((last_s - first_s) * 0.012, (_LEAST_SPAN_S - (last_s - first_s)) / 2)
     axis = Axis(first_s - margin, last_s + margin)
     ticks = next(each for each in _time_ticks(axis) if len(each) <= _MOST_TIME_LABELS)
     placed = ((axis.at(at.timestamp()), label) for at, label in ticks)
@@ -68,7 +70,11 @@ def time_axis(first_s: float, last_s: float) -> Axis:
 def _label(metric: Metric, value: float) -> str:
     if metric.unit == "share":
         return level_text(metric, value)
-    number = f"{value:,.7f}".rstrip("0").rstrip(".") if abs(value) < 1e6 else f"{value:.3g}"
+    number = (
+        f"{round(value, 11):,.{11 if abs(value) < 1 else 4}f}".rstrip("0").rstrip(".")
+        if abs(value) < 1e6
+        else f"{value:.4g}"
+    )
     return {"seconds": f"{number} s", "usd": f"${number}"}.get(metric.unit, number)
 
 

@@ -55,6 +55,8 @@ class Card:
     # Of the tag or case that the figures are about, if they are not about the whole suite.
     scope_points: tuple[Point, ...] = ()
     onset_s: float | None = None
+    # The change is one that detectors found, and it still stands.
+    is_clear: bool = False
     categories: tuple[Category, ...] = ()
 
 
@@ -74,15 +76,15 @@ def improvement_of(watch: Watch, name: str) -> Explanation | None:
 
 
 def card_of(
-    subject: Subject, history: History, watch: Watch, trend: Trend, reference: Bools
+    subject: Subject, history: History, watch: Watch, trend: Trend, reference: Bools, step: int
 ) -> Card:
-    metric, latest = trend.metric, trend.latest()
-    runs = words.last_runs(int(latest.sum()))
+    metric, latest = trend.metric, trend.latest(reference)
+    runs = words.last_runs(int(latest.sum()), step)
     if incident := next((i for i in subject.open_incidents if i.metric == metric.name), None):
-        card = _in_trouble(incident, history, trend, reference)
+        card = _in_trouble(incident, history, trend, reference, step)
     elif improvement := improvement_of(watch, metric.name):
         card = explained(metric, improvement, True)
-    elif shift := recent_shift(trend, reference):
+    elif shift := recent_shift(trend, reference, latest):
         card = _shifted(metric, shift, runs)
     else:
         card = Card(metric.name, metric.label, now=(words.level(metric, trend.mean(latest)), runs))
@@ -96,23 +98,30 @@ def card_of(
     )
 
 
-def _in_trouble(incident: Incident, history: History, whole: Trend, reference: Bools) -> Card:
+def _in_trouble(
+    incident: Incident, history: History, whole: Trend, reference: Bools, step: int
+) -> Card:
     """The detectors' figures while they are fresh. After that, "now" is measured anew."""
     metric, told, latest = whole.metric, incident.latest, whole.latest()
-    found = explained(metric, told, incident.kind == "drift")
     scope, rise = told.shift.scope, told.shift.after.value - told.shift.before
     part = trend_of(history, metric.name, scope) if scope.kind in ("tag", "case") else None
+    found = explained(metric, told, incident.kind == "drift")
     found = replace(found, scope_points=_points(part) if part else ())
+
+    def stands(shift: Shift) -> bool:
+        return all((end - shift.before) * rise > 0 for end in (shift.after.low, shift.after.high))
+
+    def anew(shift: Shift) -> Card:
+        card = _shifted(metric, shift, words.last_runs(int(latest.sum()), step))
+        return replace(card, onset=found.onset, onset_s=found.onset_s, is_clear=stands(shift))
+
     if whole.times_s[latest].min() > found_at(incident).timestamp():
-        runs, since = words.last_runs(int(latest.sum())), (found.onset, found.onset_s)
         # As in an alert: the whole suite if its change is clear, and otherwise the part.
-        shift = recent_shift(whole, reference)
-        ends = (shift.after.low, shift.after.high) if shift else ()
-        if shift and (scope.kind == "suite" or all((e - shift.before) * rise > 0 for e in ends)):
-            return replace(_shifted(metric, shift, runs), onset=since[0], onset_s=since[1])
-        if part and (shift := recent_shift(part, reference & part.known)):
-            fresh = _shifted(metric, replace(shift, scope=scope), runs)
-            return replace(found, before=fresh.before, now=fresh.now, change=fresh.change)
+        shift = recent_shift(whole, reference, latest)
+        if shift and (scope.kind == "suite" or stands(shift)):
+            return anew(shift)
+        if part and (shift := recent_shift(part, reference, latest)):
+            return replace(anew(replace(shift, scope=scope)), scope_points=found.scope_points)
     level = words.level(metric, told.shift.after.value)
     return replace(found, now=(level, f"on {words.day(found_at(incident))}"))
 
@@ -130,6 +139,7 @@ def explained(metric: Metric, told: Explanation, is_estimated: bool) -> Card:
         change=card.change if is_estimated else None,
         onset=(words.day(onset.at), detail),
         onset_s=onset.at.timestamp(),
+        is_clear=True,
     )
 
 

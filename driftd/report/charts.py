@@ -6,8 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from driftd.core import RUNS_TO_LEARN, Event, Explanation, Incident, Scope, from_epoch
-from driftd.incidents import moment_text
+from driftd.core import RUNS_TO_LEARN, Event, Explanation, Incident, Scope
 from driftd.report import words
 from driftd.report.axes import Axis, level_axis
 from driftd.report.trends import WHOLE_SUITE, Trend, fitted_line
@@ -82,7 +81,9 @@ def draw(trend: Trend, x: Axis, notes: Notes, title: str = "", is_small: bool = 
     xs, ys = [x.at(t) for t in trend.times_s.tolist()], [y.at(v) for v in trend.levels.tolist()]
     joined, latest = trend.joined(), words.level(metric, float(trend.levels[runs[-1]]))
     title = title or words.sentence(metric.label)
-    told = [each.latest for each in own] + ([notes.improvement] if notes.improvement else [])
+    # The onset ranges of many past incidents would run together.
+    told = [each.latest for each in own if not each.ending or len(own) == 1]
+    told += [notes.improvement] if notes.improvement else []
     return Chart(
         title=title,
         summary=f"{title}, {words.stretch(trend.times_s.min(), trend.times_s.max())}: from "
@@ -165,6 +166,6 @@ def _tips(trend: Trend, xs: list[float]) -> list[tuple[float, float, str]]:
         )
         text = "unknown" if not trend.counts[run] else value
         text += f" ({low} to {high})" if low != high else ""
-        when = moment_text(from_epoch(trend.times_s[run]))
+        when = words.stretch(trend.times_s[run], trend.times_s[run])
         tips.append((round(xs[run] - width / 2, 2), width, f"{when}: {text}"))
     return tips

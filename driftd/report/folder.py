@@ -101,10 +101,18 @@ class ReportFolder:
             if _OWN_ADDRESS.fullmatch(name) and _is_ours(self.path / name):
                 (self.path / name).unlink()
 
+    def _may_replace(self, name: str) -> bool:
+        path = self.path / name
+        if _is_ours(path):
+            return True
+        # A power cut can leave a file of ours empty.
+        is_listed = name == _LIST or any(name in each.files for each in self.entries.values())
+        return is_listed and not path.is_symlink() and path.stat().st_size == 0
+
     def _write(self, name: str, content: bytes) -> None:
         path = self.path / name
         try:
-            if (path.exists() or path.is_symlink()) and not _is_ours(path):
+            if (path.exists() or path.is_symlink()) and not self._may_replace(name):
                 raise InputError(
                     f"{shown_path(path)} was not written by driftd; move it, or change report.dir"
                 )
@@ -118,8 +126,7 @@ def _is_ours(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         beginning = file.read(200)
-    # A power cut can leave a file of ours empty, and an empty file holds nobody's work.
-    return not beginning or bool(re.search(_MARKS[path.suffix], beginning))
+    return bool(re.search(_MARKS[path.suffix], beginning))
 
 
 def _cannot_write(path: Path, error: OSError) -> DriftdError:

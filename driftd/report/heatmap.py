@@ -38,8 +38,10 @@ class HeatMap:
     split: float | None
 
 
-def heat_map(history: History, name: str, later: Bools, most_rows: int) -> HeatMap | None:
-    """`later` marks the runs that are compared with those before them."""
+def heat_map(
+    history: History, name: str, reference: Bools, later: Bools, most_rows: int
+) -> HeatMap | None:
+    """The `later` runs are compared with those of the reference that precede them."""
     metric, seen, times = metric_named(name), observed(history, name), history.times_s
     present = np.unique(seen.case)
     if len(present) < 2:
@@ -53,24 +55,28 @@ def heat_map(history: History, name: str, later: Bools, most_rows: int) -> HeatM
         counts, sums = (np.bincount(cell, w, cases * width) * 1.0 for w in (None, values))
         return counts.reshape(cases, width), ratio(sums, counts).reshape(cases, width)
 
-    (sizes, levels), (counts, means) = by_case(later * 1.0, 2), by_case(column * 1.0, columns)
+    # Period 2 holds the runs of earlier incidents, which take no part in the comparison.
+    period = np.where(later, 1.0, np.where(reference, 0.0, 2.0))
+    (sizes, levels), (counts, means) = by_case(period, 3), by_case(column * 1.0, columns)
     moved = (levels[:, 1] - levels[:, 0]) * sizes[:, 1] * (sizes[:, 0] > 0)
     sign = {"down": -1, "up": 1}.get(metric.worse, 1 if moved.sum() >= 0 else -1)
     worse = np.maximum(sign * moved, 0).round(9)
     usual = np.where(sizes[:, 0] > 0, levels[:, 0], levels[:, 1])
     shades = _shades(metric, means, usual, sign, counts > 0)
-    order = sorted(present, key=lambda c: (-worse[c], -shades[c].sum(), history.cases[c].id))
+    # Among cases that did not slip, those that come and go say more than those that always fail.
+    unrest = np.abs(np.diff(shades, axis=1)).sum(axis=1) + shades.any(axis=1)
+    order = sorted(present, key=lambda c: (-worse[c], -unrest[c], history.cases[c].id))
     edges = [*np.searchsorted(column, range(columns)).tolist(), len(times)]
     spans = [(float(times[a]), float(times[b - 1])) for a, b in pairwise(edges)]
 
-    def texts(means: Floats, counts: Floats, apart: float | None) -> list[str]:
+    def texts(means: Floats, counts: Floats) -> list[str]:
         pairs = zip(from_scale(metric, means).tolist(), counts.tolist(), strict=True)
-        return [words.level(metric, mean if count else None, apart) for mean, count in pairs]
+        return [words.level(metric, mean if count else None, None) for mean, count in pairs]
 
     rows = []
     for case in order[:most_rows]:
-        cells = _merged(texts(means[case], counts[case], None), shades[case].tolist(), spans)
-        before, after = texts(levels[case], sizes[case], None)
+        cells = _merged(texts(means[case], counts[case]), shades[case].tolist(), spans)
+        before, after = texts(levels[case, :2], sizes[case, :2])
         share = float(worse[case] / worse.sum()) if worse[case] else None
         rows.append(HeatRow(history.cases[case].id, before, after, share, cells))
     return HeatMap(

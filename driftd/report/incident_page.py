@@ -12,12 +12,13 @@ from driftd.report.axes import time_axis
 from driftd.report.cards import explained
 from driftd.report.charts import Chart, Notes, draw, found_at, marked_events
 from driftd.report.folder import Rendered
-from driftd.report.heatmap import heat_map
+from driftd.report.heatmap import HeatMap, heat_map
 from driftd.report.quotes import Quote, oldest_shown, then_and_now
 from driftd.report.records import Dated, Site, Subject
 from driftd.report.rendering import render
-from driftd.report.trends import during, reference_runs, trend_of
+from driftd.report.trends import Trend, during, reference_runs, trend_of
 from driftd.report.windows import incident_window
+from driftd.stats import Bools
 
 _QUOTED_CASES = 3
 _SEARCHED_RUNS = 30
@@ -45,7 +46,6 @@ class IncidentDraft:
         metric, pairs = metric_named(incident.metric), self._pairs()
         card = explained(metric, told, incident.kind == "drift")
         charts = self._charts()
-        later = during(history.times_s, told.onset.at, None)
         source = "FILE" if self.site.is_backtest else shlex.quote(incident.monitor)
         page = render(
             "incident",
@@ -58,9 +58,7 @@ class IncidentDraft:
             window=self.window,
             charts=charts,
             events=marked_events(history.events, charts[0].x) if charts else [],
-            heat=None
-            if incident.kind == "outage"
-            else heat_map(history, metric.name, later, _HEAT_ROWS),
+            heat=_cases_by_change(self.subject, incident, history, _HEAT_ROWS),
             pairs=pairs,
             lately=self._lately(),
             timeline=_timeline(incident),
@@ -72,16 +70,14 @@ class IncidentDraft:
     def _charts(self) -> list[Chart]:
         """The part in which the change was found, if it has a name, and the whole suite."""
         incident, history, found = self.incident, self.history, self.incident.latest.shift.scope
-        before = [each for each in self.subject.incidents if each.opened_at < incident.opened_at]
         limit, charts = incident.latest.limit, list[Chart]()
         for scope in [*[found] * (found.kind in ("tag", "case")), Scope()]:
             trend = trend_of(history, incident.metric, scope)
             if not trend.known.any():
                 continue
             x = time_axis(history.times_s.min(), history.times_s.max())
-            since = during(trend.times_s, incident.opening.onset.at, None)
             notes = Notes(
-                reference=reference_runs(trend, before) & ~since
+                reference=_reference(self.subject, incident, trend)
                 if incident.kind == "drift"
                 else None,
                 incidents=[incident],
@@ -102,7 +98,7 @@ class IncidentDraft:
         if incident.ending or incident.subject or scope.kind == "steady" or not latest.any():
             return ""
         level = words.level(trend.metric, trend.mean(latest))
-        return f"In the {words.last_runs(int(latest.sum()))} it stood at {level}."
+        return f"In the {words.last_runs(int(latest.sum()), self.window.step)} it stood at {level}."
 
     def _facts(self) -> list[tuple[str, str]]:
         incident, cause = self.incident, self.incident.latest.cause
@@ -124,7 +120,7 @@ class IncidentDraft:
                 has_risen,
                 self.site.discretion,
             )
-            for case in dict.fromkeys(_quoted_cases(incident, self.history))
+            for case in dict.fromkeys(_quoted_cases(self.subject, incident, self.history))
         )
         return [pair for pair in pairs if pair]
 
@@ -136,7 +132,7 @@ def gather_incident(site: Site, subject: Subject, incident: Incident) -> Inciden
     history = records.history(pair, window, [incident.metric])
     earlier: Sequence[Dated] = ()
     recent: Sequence[Dated] = ()
-    if cases := _quoted_cases(incident, history):
+    if cases := _quoted_cases(subject, incident, history):
         calm = ledger.run_at(min(onset.earliest, incident.opening.onset.earliest))
         # The last runs of an incident that has ended show the recovery, and not the fault.
         stop = ledger.run_at(found_at(incident)) + 1 if incident.ending else window.stop
@@ -146,16 +142,30 @@ def gather_incident(site: Site, subject: Subject, incident: Incident) -> Inciden
     return IncidentDraft(site, subject, incident, window, history, earlier, recent)
 
 
-def _quoted_cases(incident: Incident, history: History) -> list[str]:
+def _quoted_cases(subject: Subject, incident: Incident, history: History) -> list[str]:
     if incident.kind == "outage":
         return []
     names = [each.name for each in incident.latest.cases]
     if not names:
         # A floor names no case, so those that moved most stand in.
-        later = during(history.times_s, incident.latest.onset.at, None)
-        heat = heat_map(history, incident.metric, later, _QUOTED_CASES)
+        heat = _cases_by_change(subject, incident, history, _QUOTED_CASES)
         names = [row.case for row in heat.rows] if heat else [each.id for each in history.cases]
     return names[:_QUOTED_CASES]
+
+
+def _cases_by_change(
+    subject: Subject, incident: Incident, history: History, most: int
+) -> HeatMap | None:
+    if incident.kind == "outage":
+        return None
+    reference = _reference(subject, incident, trend_of(history, incident.metric))
+    later = during(history.times_s, incident.latest.onset.at, None)
+    return heat_map(history, incident.metric, reference, later, most)
+
+
+def _reference(subject: Subject, incident: Incident, trend: Trend) -> Bools:
+    earlier = [each for each in subject.incidents if each.opened_at < incident.opened_at]
+    return reference_runs(trend, earlier) & ~during(trend.times_s, incident.opening.onset.at, None)
 
 
 def _timeline(incident: Incident) -> list[tuple[datetime, str, str]]:

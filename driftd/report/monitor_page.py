@@ -21,7 +21,7 @@ from driftd.report.run_list import LISTED_RUNS, run_rows
 from driftd.report.spreadsheets import cases_csv, runs_csv
 from driftd.report.trends import Trend, during, pooled_pass_rate, reference_runs, trend_of
 from driftd.report.windows import COMPANIONS, QUALITY, monitor_window, wanted_metrics
-from driftd.stats import Bools
+from driftd.stats import Bools, Floats
 
 _FAILURES = 6
 _HEAT_ROWS = 20
@@ -53,7 +53,9 @@ class MonitorDraft:
         subject, history = self.subject, self.history
         trends = self._trends()
         lead, x = trends[0], time_axis(history.times_s.min(), history.times_s.max())
-        card = card_of(subject, history, self.watch, lead, self._reference(lead))
+        reference = self._reference(lead)
+        card = card_of(subject, history, self.watch, lead, reference, self.window.step)
+        later = _later(card, lead.times_s, lead.latest(reference))
         figures = case_figures(history)
         failures = [quote(each, self.site.discretion) for each in self.failures]
         page = render(
@@ -68,8 +70,9 @@ class MonitorDraft:
             uncharted=len(trends[_MOST_CHARTS:]),
             events=marked_events(history.events, x),
             whole=self._whole_history(),
-            heat=heat_map(history, lead.metric.name, _later(card, lead), _HEAT_ROWS),
+            heat=heat_map(history, lead.metric.name, reference, later, _HEAT_ROWS),
             figures=figures,
+            amounts=[name for name in ("latency_s", "cost_usd") if name in history.metrics],
             failures=failures,
             runs=run_rows(self.recent, lead.metric.name, self.summaries),
         )
@@ -163,7 +166,7 @@ def gather_monitor(
     )
 
 
-def _later(card: Card, trend: Trend) -> Bools:
+def _later(card: Card, times_s: Floats, latest: Bools) -> Bools:
     """The runs since the onset, or where nothing was found, the latest."""
-    since_s = card.onset_s or trend.times_s[trend.latest().argmax()]
-    return trend.times_s >= since_s - 5e-4
+    since_s = card.onset_s or times_s[latest.argmax()]
+    return times_s >= since_s - 5e-4

@@ -46,7 +46,7 @@ def overview_page(site: Site, cards: Mapping[Pair, Card]) -> str:
         counts=[(state, counts[state]) for state in WORST_FIRST if counts[state]],
         rows=rows,
         due=due,
-        stale_at=due and max(due, status.at) + _STALE_AFTER,
+        stale_at=max(due, status.at) + _STALE_AFTER if due and site.is_kept_up else None,
         overdue={(m.monitor, m.target): m.next_run_at for m in status.monitors if m.is_overdue},
         cached=[m for m in status.monitors if m.last_run and m.last_run.cache_warning],
         ended=[incident for _, incident in ended[:_ENDED_SHOWN]],

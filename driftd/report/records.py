@@ -126,3 +126,5 @@ class Site:
     status: ProjectStatus
     is_backtest: bool = False
     discretion: Discretion = Discretion()
+    # Something is expected to write the report again after the next run.
+    is_kept_up: bool = False

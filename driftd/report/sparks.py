@@ -12,7 +12,7 @@ Point = tuple[float, float, bool]
 @dataclass(frozen=True)
 class Spark:
     line: str
-    end: str
+    dots: str
     onset: float | None
 
 
@@ -33,4 +33,6 @@ def spark(
     line = "".join(
         f"L{place}" if n and points[n][2] else f"M{place}h.01" for n, place in enumerate(places)
     )
-    return Spark(line, f"M{places[-1]}h.01", None if onset is None else x.at(onset))
+    # A few points are each worth seeing. Of many, the last is.
+    dots = "".join(f"M{place}h.01" for place in (places if len(places) <= 8 else places[-1:]))
+    return Spark(line, dots, None if onset is None else x.at(onset))

@@ -18,7 +18,9 @@ from driftd.core import (
     Observations,
     Scope,
     Shift,
+    TrackedCase,
     metric_named,
+    tripwire_of,
 )
 from driftd.report.records import Ledger
 from driftd.stats import Z_90, Bools, Floats, ratio, slope_with_margin, wilson_interval
@@ -51,12 +53,17 @@ class Trend:
         scaled = np.average(to_scale(self.metric, self.levels[runs]), weights=self.counts[runs])
         return float(from_scale(self.metric, np.asarray(scaled)))
 
-    def latest(self) -> Bools:
-        """The runs that stand for "now": at most half of them, so that some are left to compare."""
+    def latest(self, reference: Bools | None = None) -> Bools:
+        """The runs that stand for "now": at most half of them, so that some are left to compare.
+
+        Given a reference, they reach back no further than its last unbroken stretch.
+        """
         known = np.flatnonzero(self.known)
-        chosen = np.zeros(len(self.counts), bool)
-        chosen[known[-max(min(_LATEST_RUNS, len(known) // 2), 1) :]] = True
-        return chosen
+        normal = known if reference is None else np.flatnonzero(reference)
+        chosen = known[-max(min(_LATEST_RUNS, len(normal) // 2), 1) :]
+        if reference is not None and (outside := chosen[~reference[chosen]]).size:
+            chosen = chosen[chosen >= min(outside[-1] + 1, chosen[-1])]
+        return np.isin(np.arange(len(self.counts)), chosen)
 
     def joined(self) -> Bools:
         """Whether a run follows on from the one before, with none missing or unknown between."""
@@ -90,8 +97,7 @@ def observed(history: History, name: str) -> Observations:
 def trend_of(history: History, name: str, scope: Scope = WHOLE_SUITE) -> Trend:
     metric, seen, size = metric_named(name), observed(history, name), len(history.times_s)
     if scope.kind in ("tag", "case"):
-        inside = [scope.name in (c.tags if scope.kind == "tag" else [c.id]) for c in history.cases]
-        rows = np.array(inside, bool)[seen.case]
+        rows = np.array([_is_in(scope, case) for case in history.cases], bool)[seen.case]
         seen = Observations(seen.run[rows], seen.case[rows], seen.value[rows])
     values = to_scale(metric, seen.value.astype(float))
     counts, sums = (np.bincount(seen.run, each, size) * 1.0 for each in (None, values))
@@ -124,21 +130,22 @@ def during(times_s: Floats, start: datetime, end: datetime | None) -> Bools:
 
 
 def reference_runs(trend: Trend, incidents: Iterable[Incident]) -> Bools:
-    """Runs outside every incident of this metric, and after its last accepted level."""
+    """Runs outside every incident of this metric, from its last accepted change on."""
     runs = trend.known.copy()
     for each in incidents:
-        if each.metric == trend.metric.name:
+        if each.metric != trend.metric.name:
+            continue
+        if each.kind == "drift" and each.ending and each.ending.what == "accepted":
+            runs &= during(trend.times_s, each.latest.onset.latest, None)
+        else:
             end = each.ending.at if each.ending else None
             runs &= ~during(trend.times_s, each.opening.onset.at, end)
-            if each.ending and each.ending.what == "accepted" and each.kind == "drift":
-                runs &= trend.times_s > each.ending.at.timestamp()
     return runs
 
 
-def recent_shift(trend: Trend, reference: Bools) -> Shift | None:
+def recent_shift(trend: Trend, reference: Bools, latest: Bools) -> Shift | None:
     """The latest runs against the reference before them, by the scatter of runs."""
-    latest = trend.latest()
-    earlier = reference & ~latest
+    earlier, latest = reference & trend.known & ~latest, latest & trend.known
     before, after = trend.mean(earlier), trend.mean(latest)
     if before is None or after is None or min(earlier.sum(), latest.sum()) < RUNS_TO_LEARN // 2:
         return None
@@ -163,6 +170,12 @@ def fitted_line(trend: Trend, runs: Bools) -> tuple[Estimate, list[tuple[float, 
     ends = from_scale(trend.metric, np.average(scaled, weights=weights) + fit[0] * weeks[[0, -1]])
     slopes = np.expm1(np.minimum(slopes, 50)) if trend.metric.is_amount else slopes
     return Estimate(*slopes.tolist()), list(zip(times[[0, -1]], ends, strict=True))
+
+
+def _is_in(scope: Scope, case: TrackedCase) -> bool:
+    return scope.name in (
+        [case.id] if scope.kind == "case" else [*case.tags, tripwire_of(case.tags)]
+    )
 
 
 def _rates(metric: Metric, times_s: Floats, events: Floats, counts: Floats) -> Trend:

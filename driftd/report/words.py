@@ -1,6 +1,7 @@
 """Small pieces of the pages' wording."""
 
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from driftd.core import Estimate, Incident, Metric, from_epoch
 from driftd.incidents import change_text, level_text, moment_text
@@ -16,6 +17,8 @@ def day(moment: datetime) -> str:
     return moment_text(moment, timedelta.max)
 
 
+# Every chart on a page, and every row of its heat map, names the same moments.
+@lru_cache(2048)
 def stretch(first_s: float, last_s: float) -> str:
     """
     >>> stretch(0, 0), stretch(0, 9 * 86400)
@@ -36,8 +39,9 @@ def change(metric: Metric, estimate: Estimate, per: str = "") -> tuple[str, str]
     )
 
 
-def last_runs(count: int) -> str:
-    return "last run" if count == 1 else f"last {count} runs"
+def last_runs(count: int, step: int) -> str:
+    """How far back `count` runs reach, if one in `step` is drawn."""
+    return "last run" if count == 1 else f"last {(count - 1) * step + 1:,} runs"
 
 
 def without_first_year(first: str, last: str) -> str:
@@ -54,7 +58,8 @@ def arrows(text: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """With a capital, unless it begins with somebody's own name for a metric, such as `f1`."""
+    return text[:1].upper() + text[1:] if text.partition(" ")[0].rstrip(":,").isalpha() else text
 
 
 def incident_state(incident: Incident) -> str:

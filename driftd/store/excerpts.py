@@ -22,6 +22,7 @@ from driftd.store.database import Database
 from driftd.store.histories import _events
 
 _LONGEST_REPLY = 20_000
+_SETUP = "model, served_model, fingerprint, prompt, parameters, judge"
 _IN_RANGE = "series = $1 AND number >= $2 AND number < $3"
 
 
@@ -36,42 +37,45 @@ def run_counts(db: Database, series: Series) -> list[Any]:
 
 def excerpt(db: Database, series: Series, runs: range, metrics: Collection[str] | None) -> History:
     """The runs with these numbers. Events are those of the whole stretch, skipped runs included."""
-    place = series.id, runs.start, runs.stop
     with db.session():
         stretch = db.rows(
-            "SELECT key, started_at, NULL, NULL, model, served_model, fingerprint, prompt,"
-            f" parameters, judge FROM runs WHERE {_IN_RANGE} ORDER BY number",
-            *place,
-        )
-        keys = [row[0] for row in stretch] or [0]
-        # The bounds on `run` let DuckDB skip the rest of the table.
-        among = f"series = $1 AND run BETWEEN {min(keys)} AND {max(keys)}"
-        if metrics is None:
-            found = db.rows(f"SELECT DISTINCT metric FROM measurements WHERE {among}", series.id)
-            metrics = [name for (name,) in found]
-        names = sorted({*metrics, ERRORS.name})
-        which, run, case, value = db.columns(
-            "SELECT list_position($5, metric) AS which, (number - $2) // $4 AS place, case_key,"
-            f" value FROM (FROM measurements WHERE {among}) JOIN (SELECT key, number FROM runs"
-            f" WHERE {_IN_RANGE} AND (number - $2) % $4 = 0) ON key = run WHERE which IS NOT NULL",
-            *place,
+            f"SELECT key, started_at, (number - $2) % $4 = 0 AS is_chosen, NULL, {_SETUP} FROM runs"
+            f" WHERE {_IN_RANGE} QUALIFY is_chosen"
+            f" OR [{_SETUP}] IS DISTINCT FROM lag([{_SETUP}]) OVER (ORDER BY number)"
+            " ORDER BY number",
+            series.id,
+            runs.start,
+            runs.stop,
             runs.step,
+        )
+        chosen = [row for row in stretch if row[2]]
+        keys = np.array([row[0] for row in chosen], np.int64)
+        # Spelt out, since that lets DuckDB skip the parts of the table that hold none of them.
+        among = f"measurements WHERE series = $1 AND run IN ({', '.join(map(str, keys)) or 0})"
+        if metrics is None:
+            metrics = [m for (m,) in db.rows(f"SELECT DISTINCT metric FROM {among}", series.id)]
+        names = sorted({*metrics, ERRORS.name})
+        which, key, case, value = db.columns(
+            f"SELECT list_position($2, metric) AS which, run, case_key, value FROM {among}"
+            " AND which IS NOT NULL",
+            series.id,
             names,
         )
         cases = db.rows("SELECT key, id, version, tags FROM cases WHERE series = ?", series.id)
+    # Runs imported into the past have later keys than those that they precede.
+    by_key = np.argsort(keys)
+    run = by_key[keys.searchsorted(key, sorter=by_key)]
     used = np.unique(case)
     tracked = {key: TrackedCase(name, version, tuple(tags)) for key, name, version, tags in cases}
     measured = {}
     for number, name in enumerate(names, 1):
         rows = np.flatnonzero(which == number)
         rows = rows[np.argsort(run[rows], kind="stable")]
-        measured[name] = Observations(
-            run[rows].astype(np.int64), used.searchsorted(case[rows]), value[rows]
-        )
+        measured[name] = Observations(run[rows], used.searchsorted(case[rows]), value[rows])
     errors = measured.pop(ERRORS.name)
     return History(
         first_run=runs.start,
-        times_s=np.array([row[1].timestamp() for row in stretch[:: runs.step]]),
+        times_s=np.array([row[1].timestamp() for row in chosen]),
         cases=tuple(tracked[key] for key in used.tolist()),
         metrics={name: seen for name, seen in measured.items() if seen.run.size},
         errors=errors,

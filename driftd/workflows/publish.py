@@ -72,4 +72,6 @@ def _stored_site(project: Project, store: Store, now: datetime) -> Site:
         )
     kept_since = now - project.keep_replies if project.keep_replies else None
     discretion = Discretion(project.report.replies, kept_since)
-    return Site(subjects, StoredRecords(store, series), status, discretion=discretion)
+    # The demo has no config, and no daemon will come back to it.
+    is_kept_up = project.config_path is not None
+    return Site(subjects, StoredRecords(store, series), status, False, discretion, is_kept_up)

@@ -24,6 +24,7 @@ def command(
 
     Example: driftd serve --port 8377 --open
     """
+    require_project(config, with_suites=False)  # So that a fault in it ends the command at once.
     # Ends as Ctrl-C does, so that the temporary pages are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="driftd-") as name:
@@ -32,7 +33,6 @@ def command(
             lambda: require_project(config, with_suites=False), folder, system_clock
         )
         with LoopbackServer(port, report_pages(folder, refresh)) as server:
-            refresh()
             say(f"The report is at {server.url} until Ctrl-C.")
             if show:
                 webbrowser.open(server.url)
