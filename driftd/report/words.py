@@ -46,11 +46,12 @@ def last_runs(count: int, step: int) -> str:
 
 def without_first_year(first: str, last: str) -> str:
     """
-    >>> without_first_year("9 Oct 2026", "17 Nov 2026")
-    '9 Oct to 17 Nov 2026'
+    >>> without_first_year("9 Oct 2026", "17 Nov 2026").split()
+    ['9', 'Oct', 'to', '17', 'Nov', '2026']
     """
     year = last.split()[2]
-    return f"{first.replace(f' {year}', '').removesuffix(' UTC')} to {last}"
+    ends = first.replace(f" {year}", "").removesuffix(" UTC"), last
+    return " to ".join(each.replace(" ", "\N{NO-BREAK SPACE}", 2) for each in ends)
 
 
 def arrows(text: str) -> str:
