@@ -60,11 +60,11 @@ class Staff:
             for confirmation in analysed.items():
                 self.confirmations.put(confirmation)
             watcher.announce(self._still_gathering(busy))
-            if time.monotonic() >= self._chores_due:
+            if has_chores := time.monotonic() >= self._chores_due:
                 do_chores(watcher.project, store, watcher.services.clock())
                 self._chores_due = time.monotonic() + _CHORES_S
             pending = [each for each in store.outbox.pending() if each.channel in watcher.channels]
-        if analysed or pending:
+        if analysed or pending or has_chores:
             self._reporter.wake()
         for name in {delivery.channel for delivery in pending}:
             self._couriers[name].wake()

@@ -31,12 +31,14 @@ class Lookout:
         needed = thresholds(self.panel, shares[self.panel.runs - history.first_run])
         self.thresholds = np.where(sorting.settled[sorting.counted], needed, np.inf)
 
-    def first_alarm(self, directions: tuple[Direction, ...], from_run: int) -> Alarm | None:
+    def first_alarm(
+        self, directions: tuple[Direction, ...], from_run: int, suite_credit: float = 0
+    ) -> Alarm | None:
         first_row = int(np.searchsorted(self.panel.runs, from_run))
         alarms = []
         for direction in directions:
             is_good = direction == self.panel.gauge.good_direction
-            scanner = Scanner(self.panel.facing(direction), coarse=is_good)
+            scanner = Scanner(self.panel.facing(direction), is_good, suite_credit)
             if found := scanner.first_alarm(self.thresholds, first_row):
                 alarms.append(Alarm(int(self.panel.runs[found[0]]), found[1], direction))
         return min(alarms, key=lambda alarm: alarm.run, default=None)

@@ -24,6 +24,8 @@ _TRIAL_S = 14 * DAY_S
 _TRIAL_RUNS = (12, 400)
 _RUNS_KEPT_ON_ACCEPT = 8
 _RELAPSE_RUNS = 16
+# That a suite which is known to be sliding slides on takes less evidence than a new incident.
+_WORSENING_CREDIT = 3.0
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ def _while_open(
         at = int(panel.runs[row])
         steps.append(_Step(at, without_runs(closed, episode.start_run, at + 1), "retired"))
     lookout = Lookout(history, panel.since(episode.anchor_run))
-    if alarm := lookout.first_alarm((episode.departures[0].direction,), run):
+    if alarm := lookout.first_alarm((episode.departures[0].direction,), run, _WORSENING_CREDIT):
         further, is_news = worsened(episode, lookout.describe(alarm))
         change: Literal["worsened"] | None = "worsened" if is_news else None
         steps.append(

@@ -29,8 +29,8 @@ class Evidence:
 
 
 class Scanner:
-    def __init__(self, panel: Panel, coarse: bool = False) -> None:
-        self.panel = panel
+    def __init__(self, panel: Panel, coarse: bool = False, suite_credit: float = 0) -> None:
+        self.panel, self._suite_credit = panel, suite_credit
         self._windows = _COARSE_WINDOWS if coarse else WINDOWS
         self._groups = broad_groups(panel)
         self._groups += tag_groups(self._groups[0])
@@ -102,7 +102,9 @@ class Scanner:
         measure = group.measure(shape, starts, stops)
         logs = measure.evidence + log_weight(group.scope.kind, shape, stops - starts)
         matters = measure.rise >= self.panel.least_rise(measure.before)
-        if group.scope.kind != "suite":
+        if group.scope.kind == "suite":
+            logs += self._suite_credit
+        else:
             seen = (self.panel.totals.count[starts] > 0) * 1.0
             size = seen @ group.members
             # A group of one is a case, and a tag on every case is the suite.

@@ -12,16 +12,22 @@ def worsened(episode: Episode, further: Episode) -> tuple[Episode, bool]:
     told, new = episode.explanation, further.explanation
     # Anchored after the finding, so that a silent step cannot be found again and again.
     moved_on = replace(episode, anchor_run=further.departures[0].found_run)
-    scope = new.shift.scope
-    announced = next((s for s in (told.shift, told.suite) if s and s.scope == scope), None)
     known = {case.name for case in told.cases}
     cases = (*(case for case in new.cases if case.name not in known), *told.cases)[:10]
-    if announced is None:
-        if scope.kind == "steady" or not new.cases or new.cases[0].name in known:
+    earlier = {each.scope: each for each in (told.suite, told.shift) if each}
+    if new.shift.scope not in earlier:
+        if new.shift.scope.kind != "steady" and new.cases and new.cases[0].name not in known:
+            explanation = replace(new, cases=cases, suite=_since(told.suite, new.suite))
+            departures = (*episode.departures, *further.departures)
+            return replace(moved_on, departures=departures, explanation=explanation), True
+        # More of the same, seen from another side. The suite is the measure that both share.
+        if (
+            not (new.suite and told.suite)
+            or new.suite.after.low <= told.suite.after.value <= new.suite.after.high
+        ):
             return moved_on, False
-        explanation = replace(new, cases=cases, suite=_since(told.suite, new.suite))
-        departures = (*episode.departures, *further.departures)
-        return replace(moved_on, departures=departures, explanation=explanation), True
+        new = replace(new, shift=new.suite)
+    scope, announced = new.shift.scope, earlier[new.shift.scope]
     size, grown = announced.after.value - announced.before, new.shift.after.value - announced.before
     if abs(grown) < _CLEARLY_WORSE * abs(size):
         return moved_on, False

@@ -40,13 +40,11 @@ def tick(
     watcher.take_in()
     watcher.announce()
     do_chores(project, store, clock())
-    # The report comes first so that links work, but its failure holds nothing back.
-    publish_quietly(project, store, clock())
     with ThreadPoolExecutor(len(watcher.channels) or 1) as pool:
         delivered = list(pool.map(lambda name: _deliver_patiently(watcher, name), watcher.channels))
-    if not all(delivered):
-        publish_quietly(project, store, clock())
-    elif watcher.heartbeat:
+    # After the alerts, which must not wait for hundreds of pages.
+    publish_quietly(project, store, clock())
+    if all(delivered) and watcher.heartbeat:
         beat(watcher.heartbeat)
     return runs
 

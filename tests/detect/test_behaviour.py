@@ -133,6 +133,14 @@ def test_a_slide_is_called_gradual_and_has_a_slope():
     assert told.slope_per_week.low < told.slope_per_week.value < told.slope_per_week.high < 0
 
 
+def test_a_slide_that_goes_on_speaks_again_but_not_often():
+    rates = MIXED * np.r_[np.ones(80), np.linspace(1, 0.7, 200)][:, None]
+    told = changes(np.random.default_rng(0).random(rates.shape) < rates)
+
+    assert told[:2] == ["opened", "worsened"]
+    assert len(told) <= 6
+
+
 def test_a_bad_level_never_becomes_normal_by_lasting():
     table = np.vstack([noisy(MIXED, 60), noisy(MIXED * 0.9, 3500, 1)])
 

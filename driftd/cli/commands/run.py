@@ -70,7 +70,7 @@ def command(
     if junit:
         write_page(junit, junit_xml(runs, least))
     if html:
-        write_page(html, run_page(runs, least))
+        write_page(html, run_page(runs, least, selection.project.report.replies))
     if as_json:
         print_json({"runs": [full_run_json(run) for run in runs]})
     else:
