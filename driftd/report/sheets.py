@@ -11,6 +11,7 @@ from driftd.incidents import level_text, movement_text
 
 _MOST_MARKDOWN_ROWS = 200
 _MOST_PASSES_SHOWN = 30
+_LARGE_CHANGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ def diff_sheet(found: Difference, reasons: Mapping[str, str] | None = None) -> S
     notes = [f"{plural(len(found.cases) - len(rows), 'case')} did much as before."]
     if any(case.change in ("worse", "better") for case in found.cases):
         notes.append('"worse" and "better" could be luck; "regressed" and "improved" could not.')
+    if found.verdict == "stable" and abs((found.before or 0) - (found.after or 0)) >= _LARGE_CHANGE:
+        notes.append("There are too few results to tell this change from luck; --repeat adds more.")
     if change := found.served_model_change:
         notes.append(f"The served model changed: {change[0]} -> {change[1]}.")
     header = ("change", "case", "before", "after", *([] if reasons is None else ["reason"]))
