@@ -42,6 +42,9 @@ COMMANDS = {
         "ci": "Gate a change against the baseline.",
     },
     "Data": {
+        "import": "Bring in scores files, or another tool's history.",
+        "export": "Write the history as a scores file.",
+        "sql": "Query the history, also while the daemon runs.",
         "backtest": "Replay a history as the daemon would have seen it.",
         "backup": "Copy the database, also while the daemon runs.",
         "restore": "Put a backup in place.",

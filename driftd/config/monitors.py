@@ -23,13 +23,17 @@ def read_monitor(
         for each in sorted(set(names) - set(known)):
             raise document.error((*at, key), unknown_name(kind, each, known))
 
-    require_known("targets", "target", entry.targets, file.targets)
+    is_fed = not (entry.suite or entry.safety or entry.schedule)
+    if not is_fed:
+        require_known("targets", "target", entry.targets, file.targets)
+        if not entry.schedule:
+            raise document.error(at, '"schedule" is missing; add it, such as "schedule: every 6h"')
     require_known("judge", "target", filter(None, [entry.judge]), file.targets)
     require_known("channels", "channel", entry.channels or (), file.channels)
     with document.blaming((*at, "timezone")):
         Schedule.parse("daily", entry.timezone)
     with document.blaming((*at, "schedule")):
-        schedule = Schedule.parse(entry.schedule, entry.timezone)
+        schedule = Schedule.parse(entry.schedule or "daily", entry.timezone)
     monitor = Monitor(
         name=name,
         suite=Suite(name, ()),
@@ -38,12 +42,16 @@ def read_monitor(
         channels=tuple(file.channels if entry.channels is None else dict.fromkeys(entry.channels)),
         repeats=entry.repeats,
         policy=_policy(document, name, entry),
+        is_fed=is_fed,
     )
-    if read_suites is None:
+    if read_suites is None or is_fed:
         return monitor
     with document.blaming((*at, "suite")):
         if not (entry.suite or entry.safety):
-            raise ValueError('the monitor has nothing to run; give it "suite:" or "safety: all"')
+            raise ValueError(
+                'the monitor has nothing to run; give it "suite:" or "safety: all", '
+                'or remove "schedule:" to watch scores that arrive from outside'
+            )
         for pattern in entry.suite:
             find_suite_files(pattern, root)
     with document.blaming((*at, "safety")):

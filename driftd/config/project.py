@@ -99,6 +99,8 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
 
 
 def _fit(document: Document, monitor: Monitor, targets: dict[str, Target]) -> Monitor:
+    if monitor.is_fed:
+        return monitor
     suites = {name: fitted(monitor.suite, targets[name]) for name in monitor.targets}
     for name in (name for name, suite in suites.items() if monitor.suite.cases and not suite.cases):
         problem = (
@@ -162,7 +164,7 @@ def _digest(document: Document, file: ProjectFile) -> Digest | None:
 
 
 def _require_prices(document: Document, project: Project) -> None:
-    used = {target for _, target in project.watched}
+    used = {target for monitor, target in project.watched if not monitor.is_fed}
     used |= {monitor.judge for monitor in project.monitors.values() if monitor.judge}
     for name in sorted(used):
         if not is_priced(project.targets[name], project.prices):

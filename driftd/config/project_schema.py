@@ -72,7 +72,11 @@ class MonitorEntry(Model):
         [], description="`all`, or categories and template files."
     )
     targets: Annotated[Names, Field(min_length=1)] = Field(description="Each is watched by itself.")
-    schedule: str = Field(description="`every 6h` (s, m, h, d), or a cron line.")
+    schedule: str | None = Field(
+        None,
+        description="`every 6h` (s, m, h, d), or a cron line. With neither this nor a suite, "
+        "the monitor watches scores that arrive from outside.",
+    )
     timezone: str = Field("UTC", description="For a cron line, such as Europe/Berlin.")
     channels: Names | None = Field(None, description="Where it alerts. The default is everywhere.")
     judge: Name | None = Field(None, description="Replaces the project's judge.")

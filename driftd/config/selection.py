@@ -92,14 +92,17 @@ class Selection:
     def _everything(self) -> list[_Entry]:
         if self.promptseal:
             return self._files([str(self.project.root / self.promptseal.cases_dir)])
-        if not self.project.monitors:
+        names = [name for name, each in self.project.monitors.items() if not each.is_fed]
+        if not names:
             raise InputError(
                 "there is nothing to run. Name a suite file, or start a project with `driftd init`."
             )
-        return self._monitors(list(self.project.monitors))
+        return self._monitors(names)
 
     def _monitors(self, names: list[str]) -> list[_Entry]:
-        monitors = (self.project.monitors[name] for name in names)
+        monitors = [self.project.monitors[name] for name in names]
+        for each in (each for each in monitors if each.is_fed):
+            raise InputError(f'the monitor "{each.name}" has no suite, so there is nothing to run')
         return [_Entry(each.suite, each.targets, each.judge, each.repeats) for each in monitors]
 
     def _files(self, patterns: list[str]) -> list[_Entry]:

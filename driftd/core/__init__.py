@@ -1,5 +1,7 @@
 """Frozen types and errors that every other package shares."""
 
+from driftd.core.call_results import call_result
+from driftd.core.calls import Call, Evaluation
 from driftd.core.cases import Case, CheckSpec, Message, Order, Suite
 from driftd.core.columns import Column, Columns
 from driftd.core.errors import DriftdError, InputError, unknown_name
@@ -50,6 +52,7 @@ from driftd.core.results import (
     Setup,
     Status,
     commonest,
+    run_id,
 )
 from driftd.core.safety import (
     CONTROL,
@@ -61,6 +64,7 @@ from driftd.core.safety import (
     tripwire_of,
 )
 from driftd.core.schedules import Schedule
+from driftd.core.score_tables import ScoreTable, Taken
 from driftd.core.secrets import Secrets
 from driftd.core.states import (
     WORST_FIRST,
@@ -70,7 +74,14 @@ from driftd.core.states import (
     Series,
     State,
 )
-from driftd.core.tables import column_name, open_text, read_json_lines, read_table
+from driftd.core.tables import (
+    FORMULA_START,
+    column_name,
+    open_text,
+    read_json_lines,
+    read_table,
+    without_formula_guard,
+)
 from driftd.core.targets import Price, Target
 from driftd.core.templates import PLACEHOLDER, fill
 from driftd.core.text import Redactor, one_line, printable, storable
@@ -102,6 +113,7 @@ __all__ = [
     "CONTROL",
     "DAY_S",
     "ERRORS",
+    "FORMULA_START",
     "INTERVAL_LEVEL",
     "JUDGE_AGREEMENT",
     "METRICS",
@@ -118,6 +130,7 @@ __all__ = [
     "Alert",
     "Anchor",
     "Budget",
+    "Call",
     "CallError",
     "Carrier",
     "Case",
@@ -135,6 +148,7 @@ __all__ = [
     "EnvName",
     "Episode",
     "Estimate",
+    "Evaluation",
     "Event",
     "Exclusion",
     "Explanation",
@@ -174,6 +188,7 @@ __all__ = [
     "Schedule",
     "Scope",
     "Score",
+    "ScoreTable",
     "Secrets",
     "Section",
     "Series",
@@ -185,6 +200,7 @@ __all__ = [
     "Status",
     "Streak",
     "Suite",
+    "Taken",
     "Target",
     "ToolCall",
     "TrackedCase",
@@ -194,6 +210,7 @@ __all__ = [
     "Usage",
     "Watch",
     "as_json",
+    "call_result",
     "column_name",
     "commonest",
     "digest",
@@ -210,6 +227,7 @@ __all__ = [
     "read_json_lines",
     "read_table",
     "read_text",
+    "run_id",
     "safety_category",
     "shown_path",
     "spoken_duration",
@@ -218,5 +236,6 @@ __all__ = [
     "text_of",
     "tripwire_of",
     "unknown_name",
+    "without_formula_guard",
     "write_whole",
 ]

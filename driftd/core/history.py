@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -68,3 +68,15 @@ class History:
     @property
     def next_run(self) -> int:
         return self.first_run + len(self.times_s)
+
+    def up_to(self, time_s: float) -> History:
+        """As it stood before its first run after that time."""
+        later = (self.times_s > time_s).nonzero()[0]
+        stop = int(later[0]) if later.size else len(self.times_s)
+        return replace(
+            self,
+            times_s=self.times_s[:stop],
+            metrics={name: each.between(0, stop) for name, each in self.metrics.items()},
+            errors=self.errors.between(0, stop),
+            failed_checks={n: each.between(0, stop) for n, each in self.failed_checks.items()},
+        )

@@ -27,6 +27,8 @@ class Monitor:
     policy: Policy = field(default_factory=Policy)
     # By target, where not every safety case applies to it.
     fitted_suites: Mapping[str, Suite] = field(default_factory=dict)
+    # It runs nothing, and watches scores that are imported or logged under its name.
+    is_fed: bool = False
 
     def order(self, target: str) -> Order:
         return Order(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from driftd.core.calls import Call
 from driftd.core.transcripts import Failure, ToolCall
 
 Status = Literal["pass", "fail", "unknown"]
@@ -51,6 +52,9 @@ class Result:
     error: str | None = None
     # Writing systems in the reply that the case's input does not use. None if there is no reply.
     scripts: tuple[str, ...] | None = None
+    # It is unknown only because nothing was asked that passes or fails, which is no outage.
+    is_ungraded: bool = False
+    call: Call | None = None
 
     @property
     def reason(self) -> str:
@@ -126,6 +130,8 @@ class RunSummary:
     replayed: int = 0
     # The commonest reason for its unknown results.
     error: str | None = None
+    # For an imported run whose `pass` values are shares, which counts cannot express.
+    pass_share: float | None = None
 
     @staticmethod
     def of(run: Run) -> "RunSummary":
@@ -152,6 +158,8 @@ class RunSummary:
 
     @property
     def pass_rate(self) -> float | None:
+        if self.pass_share is not None:
+            return self.pass_share
         return self.passed / (self.passed + self.failed) if self.passed + self.failed else None
 
 
@@ -161,6 +169,10 @@ class RunTotals:
     passed: int = 0
     failed: int = 0
     spent_usd: float = 0.0
+
+
+def run_id(started_at: datetime, suffix: str) -> str:
+    return f"{started_at:%Y%m%d-%H%M%S}-{suffix}"
 
 
 def commonest(values: list[str | None]) -> str | None:

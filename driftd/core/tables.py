@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,6 +20,9 @@ from driftd.core.values import Json, Unquoted
 _DELIMITERS = ",;\t|"
 # How far down the header may be, below titles and notes.
 _HEADER_LINES = 30
+# A spreadsheet would run such a cell, so it is written behind an apostrophe. Apostrophes that are
+# already there count too, or the guard could not be told from them.
+FORMULA_START = r"^'*[-=+@\t\r]"
 csv.field_size_limit(2**22)
 
 
@@ -32,6 +36,14 @@ class Table:
 
 def column_name(text: str) -> str:
     return "_".join(text.lower().split())
+
+
+def without_formula_guard(cell: str) -> str:
+    """
+    >>> without_formula_guard("'=1+1"), without_formula_guard("'tis")
+    ('=1+1', "'tis")
+    """
+    return cell[1:] if cell[:1] == "'" and re.match(FORMULA_START, cell) else cell
 
 
 @contextmanager

@@ -1,7 +1,32 @@
 """Read results that were made elsewhere."""
 
-from driftd.importers.score_files import SCORE_COLUMNS, is_parquet, read_text_columns
+from driftd.importers.foreign import Reading
+from driftd.importers.run_columns import columns_of
+from driftd.importers.score_files import (
+    SCORE_COLUMNS,
+    columns_of_rows,
+    is_parquet,
+    read_text_columns,
+)
 from driftd.importers.scores import Scores
+from driftd.importers.sources import ForeignFileError, Kind, Source, find_sources, read_runs
 from driftd.importers.spellings import DateOrder, DecimalMark
+from driftd.importers.verdicts import with_verdicts
 
-__all__ = ["SCORE_COLUMNS", "DateOrder", "DecimalMark", "Scores", "is_parquet", "read_text_columns"]
+__all__ = [
+    "SCORE_COLUMNS",
+    "DateOrder",
+    "DecimalMark",
+    "ForeignFileError",
+    "Kind",
+    "Reading",
+    "Scores",
+    "Source",
+    "columns_of",
+    "columns_of_rows",
+    "find_sources",
+    "is_parquet",
+    "read_runs",
+    "read_text_columns",
+    "with_verdicts",
+]

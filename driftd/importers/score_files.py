@@ -1,40 +1,90 @@
 """Read a scores file's text formats into columns."""
 
 import json
+import os
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from driftd.core import Column, Columns, Json, open_text, read_json_lines, read_table
+from driftd.core import (
+    Column,
+    Columns,
+    InputError,
+    Json,
+    open_text,
+    read_json_lines,
+    read_table,
+    without_formula_guard,
+)
 
 SCORE_COLUMNS = ("time", "suite", "model", "case", "metric", "value", "repeat", "tags")
 REQUIRED = {"time", "value"}
+_LINES_PER_REPORT = 10_000
 
 
 def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
 
-def read_text_columns(path: Path) -> Columns:
+def read_text_columns(path: Path, on_share: Callable[[float], None] = lambda _: None) -> Columns:
+    """`on_share` is told now and then how much of the file has been read."""
     with open_text(path) as file:
-        if not path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json")):
+
+        def report() -> None:
+            # Of the file on disk, so that it also holds for a compressed one.
+            on_share(os.lseek(file.fileno(), 0, os.SEEK_CUR) / path.stat().st_size)
+
+        if not _is_json_lines(path):
             table = read_table(file, path, REQUIRED.issubset, '"time" and "value"')
-            return _encoded(path, table.header, table.rows)
-        keys: dict[str, None] = {}
+            columns = _encoded(path, table.header, table.rows, report)
+            text = {
+                name: Column([*map(without_formula_guard, each.distinct)], each.codes)
+                for name, each in columns.text.items()
+            }
+            return replace(columns, text=text)
+        return columns_of_rows(path, read_json_lines(file, path), report)
 
-        def cells(row: dict[str, Json]) -> list[str]:
-            keys.update(dict.fromkeys(row))
-            return [_as_text(row.get(name)) for name in SCORE_COLUMNS]
 
-        rows = ((line, cells(row)) for line, row in read_json_lines(file, path))
-        columns = _encoded(path, list(SCORE_COLUMNS), rows)
+def has_score_header(path: Path) -> bool:
+    with open_text(path) as file:
+        try:
+            if _is_json_lines(path):
+                return next(read_json_lines(file, path), (0, {}))[1].keys() >= REQUIRED
+            read_table(file, path, REQUIRED.issubset, "")
+        except InputError:
+            return False
+    return True
+
+
+def columns_of_rows(
+    path: Path,
+    rows: Iterable[tuple[int, Mapping[str, Json]]],
+    report: Callable[[], None] = lambda: None,
+) -> Columns:
+    keys: dict[str, None] = {}
+
+    def cells(row: Mapping[str, Json]) -> list[str]:
+        keys.update(dict.fromkeys(row))
+        return [_as_text(row.get(name)) for name in SCORE_COLUMNS]
+
+    columns = _encoded(path, list(SCORE_COLUMNS), ((n, cells(row)) for n, row in rows), report)
     present = {name: column for name, column in columns.text.items() if name in keys}
     return Columns(path, list(keys), present, lines=columns.lines)
 
 
-def _encoded(path: Path, header: list[str], rows: Iterable[tuple[int, Sequence[str]]]) -> Columns:
+def _is_json_lines(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson", ".json"))
+
+
+def _encoded(
+    path: Path,
+    header: list[str],
+    rows: Iterable[tuple[int, Sequence[str]]],
+    report: Callable[[], None],
+) -> Columns:
     lines = array("i")
     kept = {
         name: (header.index(name), dict[str, int](), array("i"))
@@ -44,6 +94,8 @@ def _encoded(path: Path, header: list[str], rows: Iterable[tuple[int, Sequence[s
     plan = tuple(kept.values())
     for line, row in rows:
         lines.append(line)
+        if not line % _LINES_PER_REPORT:
+            report()
         for index, seen, codes in plan:
             codes.append(seen.setdefault(row[index], len(seen)))
     text = {name: Column(list(seen), np.array(codes)) for name, (_, seen, codes) in kept.items()}

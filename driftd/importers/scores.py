@@ -14,6 +14,7 @@ from driftd.core import (
     History,
     InputError,
     Observations,
+    ScoreTable,
     TrackedCase,
     column_name,
     metric_named,
@@ -38,6 +39,23 @@ class NamedHistory:
     suite: str
     model: str
     history: History
+
+
+@dataclass(frozen=True)
+class _Placed:
+    """The rows of one suite and model, in order of time."""
+
+    times_s: Floats
+    cases: tuple[TrackedCase, ...]
+    # For each row: its place in the file, what it belongs to, and whether its value counts.
+    rows: Ints
+    run: Ints
+    case: Ints
+    result: Ints
+    scored: Any
+    # For each result.
+    first_row: Ints
+    unknown: Any
 
 
 class Scores:
@@ -81,14 +99,23 @@ class Scores:
 
     def histories(self) -> Iterator[NamedHistory]:
         """One for each suite and model, in the order of their names."""
+        for suite, model, rows in self._series():
+            yield NamedHistory(suite, model, self._history(self._placed(rows)))
+
+    def tables(self) -> Iterator[ScoreTable]:
+        """The same scores as `histories` gives, in the shape that the store takes."""
+        for suite, model, rows in self._series():
+            yield self._table(suite, model, self._placed(rows))
+
+    def _series(self) -> Iterator[tuple[str, str, Ints]]:
         series = self._suite.codes.astype(np.int64) * len(self._model.distinct) + self._model.codes
         order = np.argsort(series, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(series[order])) + 1):
             if rows.size:
                 suite, model = (c.distinct[c.codes[rows[0]]] for c in (self._suite, self._model))
-                yield NamedHistory(suite, model, self._history(rows))
+                yield suite, model, rows
 
-    def _history(self, rows: Ints) -> History:
+    def _placed(self, rows: Ints) -> _Placed:
         rows = rows[np.argsort(self._times_s[rows], kind="stable")]
         is_new = np.diff(self._times_s[rows], prepend=-1) > 0
         run, values, metric = np.cumsum(is_new) - 1, self._values[rows], self._metric.codes[rows]
@@ -109,16 +136,49 @@ class Scores:
         unknown = np.bincount(result, is_error & (values == 1)) > 0
         unknown |= np.bincount(result, ~np.isnan(values)) == 0
         scored &= ~unknown[result]
-        chosen = {name: scored & (metric == code) for code, name in names.items()}
+        cases = self._cases(case_codes, case, self._tags.codes[rows])
+        times_s = self._times_s[rows[is_new]]
+        return _Placed(times_s, cases, rows, run, case, result, scored, first_row, unknown)
+
+    def _history(self, at: _Placed) -> History:
+        values, metric = self._values[at.rows], self._metric.codes[at.rows]
+        chosen = {self._metric.distinct[c]: at.scored & (metric == c) for c in _dense(metric)[0]}
         return History(
             first_run=0,
-            times_s=self._times_s[rows[is_new]],
-            cases=self._cases(case_codes, case, self._tags.codes[rows]),
+            times_s=at.times_s,
+            cases=at.cases,
             metrics={
-                n: Observations(run[c], case[c], values[c]) for n, c in chosen.items() if c.any()
+                n: Observations(at.run[c], at.case[c], values[c])
+                for n, c in chosen.items()
+                if c.any()
             },
-            errors=Observations(run[first_row], case[first_row], unknown.astype(float)),
+            errors=Observations(
+                at.run[at.first_row], at.case[at.first_row], at.unknown.astype(float)
+            ),
         )
+
+    def _table(self, suite: str, model: str, at: _Placed) -> ScoreTable:
+        # Each scored row, and one row for each result that has none.
+        is_bare = np.bincount(at.result, at.scored) == 0
+        kept = np.concatenate([np.flatnonzero(at.scored), at.first_row[is_bare]])
+        names = list(dict.fromkeys([*self._metric.distinct, ERRORS.name]))
+        metric = self._metric.codes[at.rows[kept]].astype(np.int32)
+        values, bare = self._values[at.rows[kept]], slice(int(at.scored.sum()), None)
+        metric[bare], values[bare] = names.index(ERRORS.name), at.unknown[is_bare]
+        repeat = self._repeat_numbers()[self._repeat.codes[at.rows[kept]]]
+        # Rows that say the same thing twice are repeats that nobody numbered.
+        again = _occurrences(at.result[kept] * len(names) + metric)
+        repeat = (repeat + again * (repeat.max() + 1)).astype(np.int32)
+        run, case = (each[kept].astype(np.int32) for each in (at.run, at.case))
+        return ScoreTable(
+            suite, model, at.times_s, at.cases, names, run, case, repeat, metric, values
+        )
+
+    def _repeat_numbers(self) -> Ints:
+        """The file's own numbers if it has them, so that a later file lines up with this one."""
+        texts = self._repeat.distinct
+        numbers = {int(text or 0): None for text in texts if re.fullmatch(r"[0-9]{0,4}", text)}
+        return np.array([*numbers] if len(numbers) == len(texts) else range(len(texts)))
 
     def _cases(self, case_codes: Ints, case: Ints, tag_codes: Ints) -> tuple[TrackedCase, ...]:
         # Blank sorts first, and a case keeps the last tags that it was given.
@@ -178,6 +238,18 @@ def _dense(codes: Ints) -> tuple[Ints, Ints]:
     """The codes in use, and each row's place among them."""
     in_use = np.bincount(codes) > 0
     return np.flatnonzero(in_use), (np.cumsum(in_use) - 1)[codes]
+
+
+def _occurrences(keys: Ints) -> Ints:
+    """For each row, how many rows before it have its key.
+
+    >>> _occurrences(np.array([7, 3, 7, 7])).tolist()
+    [0, 0, 1, 2]
+    """
+    order = np.argsort(keys, kind="stable")
+    ordered, counts = keys[order], np.empty(len(keys), np.int64)
+    counts[order] = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
+    return counts
 
 
 def _split(tags: str) -> tuple[str, ...]:

@@ -2,7 +2,18 @@
 
 from driftd.store.backup import back_up, restore
 from driftd.store.database import StoreError
+from driftd.store.exports import export_scores
 from driftd.store.parquet import read_parquet
+from driftd.store.queries import VIEWS, query
 from driftd.store.store import Store
 
-__all__ = ["Store", "StoreError", "back_up", "read_parquet", "restore"]
+__all__ = [
+    "VIEWS",
+    "Store",
+    "StoreError",
+    "back_up",
+    "export_scores",
+    "query",
+    "read_parquet",
+    "restore",
+]

@@ -48,4 +48,12 @@ MIGRATIONS = (
         position INTEGER, alert_id TEXT, channel TEXT, delivered_at TIMESTAMP, body TEXT
     );
     """,
+    """
+    -- An imported case has no version. It takes that of the first run to use its id.
+    ALTER TABLE cases ADD COLUMN adopted_version TEXT;
+    -- The mean of `pass`, for an imported run in which it is a share and not a verdict.
+    ALTER TABLE runs ADD COLUMN pass_share DOUBLE;
+    -- For an experiment's call: what was sent and what the user's metrics said, as JSON.
+    ALTER TABLE results ADD COLUMN call TEXT;
+    """,
 )

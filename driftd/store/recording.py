@@ -1,7 +1,7 @@
 """Write a finished run."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from driftd.core import ERRORS, RUNS_TO_LEARN, Json, Result, Run, Score, Series, ToolCall, commonest
@@ -23,30 +23,11 @@ def add_run(db: Database, run: Run) -> None:
         if is_stored:
             return
         cases = case_keys(db, series, {(r.case, r.version): r.tags for r in run.results})
-        places = [
-            {
-                "series": series.id,
-                "run": key,
-                "case_key": cases[r.case, r.version],
-                "repeat": r.repeat,
-            }
-            for r in run.results
-        ]
+        places = [place_of(result, series, key, cases) for result in run.results]
         placed = list(zip(places, _with_new_scripts(db, series, run.results), strict=True))
         replayed = _replayed(db, previous, placed)
-        db.insert("runs", [_run_row(run, series) | {"key": key, "replayed": replayed}])
-        db.insert("results", [place | _result_row(result) for place, result in placed])
-        db.insert(
-            "measurements",
-            [
-                place | {"metric": metric, "value": value}
-                for place, result in placed
-                for metric, value in [
-                    *result.metrics.items(),
-                    (ERRORS.name, int(result.status == "unknown")),
-                ]
-            ],
-        )
+        db.insert("runs", [run_row(run, series) | {"key": key, "replayed": replayed}])
+        insert_results(db, placed)
         db.change(
             "UPDATE series SET run_count = run_count + 1, confirm_at = NULL,"
             " last_slot = coalesce(?, last_slot) WHERE id = ?",
@@ -55,14 +36,42 @@ def add_run(db: Database, run: Run) -> None:
         )
 
 
+def place_of(
+    result: Result, series: Series, run_key: int, cases: Mapping[tuple[str, str], int]
+) -> dict[str, Json]:
+    case_key = cases[result.case, result.version]
+    return {"series": series.id, "run": run_key, "case_key": case_key, "repeat": result.repeat}
+
+
+def insert_results(db: Database, placed: Sequence[tuple[dict[str, Json], Result]]) -> None:
+    db.insert("results", [place | _result_row(result) for place, result in placed])
+    db.insert(
+        "measurements",
+        [
+            place | {"metric": metric, "value": value}
+            for place, result in placed
+            for metric, value in [
+                *result.metrics.items(),
+                (ERRORS.name, int(result.status == "unknown" and not result.is_ungraded)),
+            ]
+        ],
+    )
+
+
 def case_keys(
     db: Database, series: Series, tags: dict[tuple[str, str], tuple[str, ...]]
 ) -> dict[tuple[str, str], int]:
     """The key of each case and version, with new ones added and tags brought up to date."""
     keys = {}
+    versions = {name: version for name, version in tags if version}
     for key, name, version, stored in db.rows(
-        "SELECT key, id, version, tags FROM cases WHERE series = ?", series.id
+        "SELECT key, id, coalesce(adopted_version, version), tags FROM cases WHERE series = ?",
+        series.id,
     ):
+        if series.monitored and not version and (version := versions.get(name, "")):
+            # Its own version stays blank, since that is how detectors remember it.
+            sql = "UPDATE cases SET adopted_version = ?, first_run = ? WHERE key = ?"
+            db.change(sql, version, series.run_count, key)
         keys[name, version] = key
         if (now := list(tags.get((name, version), stored))) != stored:
             db.change("UPDATE cases SET tags = ? WHERE key = ?", now, key)
@@ -94,7 +103,10 @@ def _with_new_scripts(db: Database, series: Series, results: Sequence[Result]) -
     """
     usual: dict[tuple[str, str], tuple[int, bool, set[str]]] = {}
     if any(result.scripts for result in results):
-        sql = "SELECT id, version, key, first_run, scripts FROM cases WHERE series = ?"
+        sql = (
+            "SELECT id, coalesce(adopted_version, version), key, first_run, scripts"
+            " FROM cases WHERE series = ?"
+        )
         for name, version, key, first_run, scripts in db.rows(sql, series.id):
             usual[name, version] = key, series.run_count - first_run < RUNS_TO_LEARN, set(scripts)
     marked = []
@@ -112,7 +124,7 @@ def _with_new_scripts(db: Database, series: Series, results: Sequence[Result]) -
     return marked
 
 
-def _run_row(run: Run, series: Series) -> dict[str, Json]:
+def run_row(run: Run, series: Series) -> dict[str, Json]:
     failure = commonest([result.failure for result in run.results])
     return vars(run.setup) | {
         "id": run.id,
@@ -138,6 +150,7 @@ def _result_row(result: Result) -> dict[str, Json]:
     plain = ("status", "reply", "reasoning", "input_tokens", "served_model", "fingerprint", "stamp")
     return {name: getattr(result, name) for name in (*plain, "failure", "error")} | {
         "failed_checks": sorted({each.check for each in result.scores if each.status == "fail"}),
+        "call": result.call and encode(result.call),
         "checks": encode(result.scores, tuple[Score, ...]),
         "tool_calls": encode(result.tool_calls, tuple[ToolCall, ...])
         if result.tool_calls

@@ -1,16 +1,28 @@
 """Stored runs."""
 
 from collections import defaultdict
+from dataclasses import replace
 from datetime import datetime
 
-from driftd.core import ERRORS, Result, Run, RunSummary, RunTotals, Score, Series, Setup, ToolCall
+from driftd.core import (
+    ERRORS,
+    Call,
+    Result,
+    Run,
+    RunSummary,
+    RunTotals,
+    Score,
+    Series,
+    Setup,
+    ToolCall,
+)
 from driftd.store.codec import decode
 from driftd.store.database import Database
 from driftd.store.recording import add_run
 
 _SUMMARY = """
     SELECT runs.id, suite, target, started_at, passed, failed, unknown, partial, served_model,
-        spent_usd, monitored, slot, replayed, error
+        spent_usd, monitored, slot, replayed, error, pass_share
     FROM runs JOIN series ON series.id = runs.series
 """
 
@@ -110,12 +122,13 @@ class RunsTable:
         for case_key, repeat, metric, value in self._db.rows(sql, run_key, ERRORS.name):
             metrics[case_key, repeat][metric] = value
         rows = self._db.rows(
-            "SELECT case_key, id, status, version, tags, repeat, checks, reply, reasoning,"
-            " tool_calls, input_tokens, served_model, fingerprint, stamp, failure, error"
+            "SELECT call, case_key, id, status, coalesce(adopted_version, version), tags, repeat,"
+            " checks, reply, reasoning, tool_calls,"
+            " input_tokens, served_model, fingerprint, stamp, failure, error"
             " FROM results JOIN cases ON cases.key = case_key WHERE run = ? ORDER BY results.rowid",
             run_key,
         )
-        return tuple(
+        results = (
             Result(
                 name,
                 status,
@@ -129,5 +142,9 @@ class RunsTable:
                 decode(tuple[ToolCall, ...], calls or "[]"),
                 *rest,
             )
-            for key, name, status, version, tags, n, checks, reply, thought, calls, *rest in rows
+            for _, key, name, status, version, tags, n, checks, reply, thought, calls, *rest in rows
+        )
+        return tuple(
+            replace(result, call=decode(Call, call)) if call else result
+            for result, (call, *_) in zip(results, rows, strict=True)
         )

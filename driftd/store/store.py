@@ -5,6 +5,7 @@ from pathlib import Path
 from driftd.core import History, Series
 from driftd.store.database import Database
 from driftd.store.histories import load_history
+from driftd.store.imports import Imports
 from driftd.store.incidents import IncidentsTable
 from driftd.store.outbox import Outbox
 from driftd.store.runs import RunsTable
@@ -20,7 +21,7 @@ class Store:
         self.session, self.transaction = database.session, database.transaction
         self.series, self.runs = SeriesTable(database), RunsTable(database)
         self.incidents, self.outbox = IncidentsTable(database), Outbox(database)
-        self.spool = Spool(data_dir)
+        self.spool, self.imports = Spool(data_dir), Imports(database)
 
     def history(self, series: Series, first_run: int = 0) -> History:
         return load_history(self.database, series, first_run)

@@ -1,6 +1,6 @@
 """Replay a history as the daemon would have seen it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,7 +18,10 @@ from driftd.importers import (
     DateOrder,
     DecimalMark,
     Scores,
+    columns_of,
+    find_sources,
     is_parquet,
+    read_runs,
     read_text_columns,
 )
 from driftd.incidents import state_of
@@ -49,12 +52,21 @@ class Replay:
 
 
 def read_scores(
-    path: Path, dates: DateOrder | None = None, decimal: DecimalMark | None = None
+    path: Path,
+    dates: DateOrder | None = None,
+    decimal: DecimalMark | None = None,
+    on_share: Callable[[float], None] = lambda _: None,
 ) -> Scores:
+    """A scores file, or another tool's history as if it were one."""
     if not path.is_file():
         raise InputError(f"there is no file {path}")
+    [source], _ = find_sources(path)
+    if source.kind != "scores":
+        return Scores(columns_of(path, read_runs(source).runs))
     columns = (
-        read_parquet(path, SCORE_COLUMNS, "value") if is_parquet(path) else read_text_columns(path)
+        read_parquet(path, SCORE_COLUMNS, "value")
+        if is_parquet(path)
+        else read_text_columns(path, on_share)
     )
     return Scores(columns, dates, decimal)
 

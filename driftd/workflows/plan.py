@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from driftd.core import MetricWatch, Monitor, Project, Usage
+from driftd.core import DAY_S, MetricWatch, Monitor, Project, Usage
 from driftd.detect import Effort, Forecast, assumed_history, first_needed_run
 from driftd.providers import cost_usd
 from driftd.store import Store
@@ -40,6 +40,8 @@ class Plan:
 
 
 def plan(project: Project, store: Store, monitor: Monitor, target: str, now: datetime) -> Plan:
+    if monitor.is_fed:
+        return _plan_of_fed(store, monitor, target)
     per_day, cases = monitor.schedule.runs_per_day(now), len(monitor.suite.cases)
     forecast, costs = None, []
     with store.session():
@@ -80,6 +82,26 @@ def plan(project: Project, store: Store, monitor: Monitor, target: str, now: dat
             )
         )
     return Plan(monitor.name, target, cases, own_runs, bool(costs), options)
+
+
+def _plan_of_fed(store: Store, monitor: Monitor, target: str) -> Plan:
+    """driftd chooses nothing here, so the one option is the pace at which scores have come."""
+    with store.session():
+        if not (series := store.series.monitored().get((monitor.name, target))):
+            return Plan(monitor.name, target, 0, 0, False, [])
+        watch = store.series.watch(series)
+        history = store.history(series, first_needed_run(watch))
+    options = []
+    if "pass" in watch.metrics and "pass" in history.metrics and np.ptp(history.times_s):
+        forecast = Forecast(history, watch.metrics["pass"], monitor.policy)
+        per_day = (len(history.times_s) - 1) * DAY_S / float(np.ptp(history.times_s))
+        if forecast.has_reference:
+            drops = {
+                name: forecast.detectable_drop(days * per_day, Effort())
+                for name, days in HORIZON_DAYS.items()
+            }
+            options.append(Option(per_day, 1, drops, 0, 0.0))
+    return Plan(monitor.name, target, len(history.cases), series.run_count, True, options)
 
 
 def _estimated_cost(project: Project, monitor: Monitor, name: str) -> float | None:

@@ -70,7 +70,7 @@ class Watcher:
         self.channels = {name: services.channel(name) for name in self.project.channels}
         self.heartbeat = services.heartbeat()
         self.allowance = allowance or Allowance(self.project.budget, services.clock)
-        orders = [monitor.order(target) for monitor, target in self.project.watched]
+        orders = [each.order(target) for each, target in self.project.watched if not each.is_fed]
         self.runner = services.runner(orders, self.allowance)
         self._memories: dict[Pair, _Memory] = {}
         self._unremembered = {(monitor.name, target) for monitor, target in self.project.watched}
@@ -88,6 +88,8 @@ class Watcher:
         self, turn: Turn, on_result: Callable[[Result], None] = lambda _: None
     ) -> Run | None:
         """Run a monitor and spool the run. This waits for no lock on the database."""
+        if turn.monitor.is_fed:
+            return None
         order, memory = turn.monitor.order(turn.target), self._memories.get(turn.pair, _Memory())
         run = self.runner.run(order, on_result)
         if not run.results:

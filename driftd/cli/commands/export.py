@@ -1,0 +1,52 @@
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from typer import Argument, Option
+
+from driftd.cli.options import AsJson, Config
+from driftd.cli.output import print_json, say
+from driftd.config import surroundings
+from driftd.core import InputError, plural, shown_path, unknown_name
+from driftd.store import Store, export_scores
+
+
+def command(
+    path: Annotated[
+        Path | None,
+        Argument(
+            metavar="[FILE]", help=".csv, .jsonl or .parquet. Default: CSV on standard output."
+        ),
+    ] = None,
+    suite: Annotated[str | None, Option(help="Only this monitor or suite.")] = None,
+    model: Annotated[str | None, Option(help="Only this target.")] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the history as a scores file, which `import` and `backtest` read. It holds no reply.
+
+    Example: driftd export scores.parquet --suite support
+    """
+    store = Store(surroundings(config, with_suites=False)[0].data_dir)
+    every = store.series.all()
+    for kind, name, known in (
+        ("suite", suite, {each.suite for each in every}),
+        ("model", model, {each.target for each in every}),
+    ):
+        if name and name not in known:
+            raise InputError(unknown_name(f"{kind} in the history", name, known))
+    if path is None:
+        if as_json:
+            raise InputError("name the file to write; for rows as JSON, end its name in .jsonl")
+        with TemporaryDirectory() as folder:
+            export_scores(store.database, path := Path(folder, "scores.csv"), suite, model)
+            with path.open("rb") as file:
+                shutil.copyfileobj(file, sys.stdout.buffer)
+        return
+    rows = export_scores(store.database, path, suite, model)
+    if as_json:
+        print_json({"path": shown_path(path), "rows": rows})
+    else:
+        say(f"Wrote {plural(rows, 'row')} to {shown_path(path)}.")

@@ -1,0 +1,121 @@
+from collections.abc import Callable
+from math import inf
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from driftd.cli.options import AsJson, Config
+from driftd.cli.output import print_json, print_table, progress, say, warn
+from driftd.config import surroundings
+from driftd.core import InputError, Json, plural, shown_path, system_clock
+from driftd.importers import DateOrder, DecimalMark
+from driftd.store import Store
+from driftd.workflows.destinations import Routing, check_routing
+from driftd.workflows.importing import Imported, Importer, Spelling
+
+# More than this takes detectors too long for a verdict that nobody asked for.
+_MOST_RESULTS_UNASKED = 50_000
+_COUNTS = ("runs", "known_runs", "passed", "failed", "unknown")
+
+
+def command(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files or folders.")],
+    monitor: Annotated[str | None, Option(help="Seed this monitor with the history.")] = None,
+    target: Annotated[str | None, Option(help="Which of the monitor's targets.")] = None,
+    suite: Annotated[str | None, Option(help="Take only this suite of the file.")] = None,
+    model: Annotated[str | None, Option(help="Take only this model of the file.")] = None,
+    pass_metric: Annotated[
+        str | None, Option(help="Take this metric for pass, where a scores file has none.")
+    ] = None,
+    dates: Annotated[DateOrder | None, Option(help="The order in dates such as 03/04/26.")] = None,
+    decimal: Annotated[
+        DecimalMark | None, Option(help="The decimal mark in numbers such as 1,250.")
+    ] = None,
+    verdict: Annotated[
+        bool | None, Option(help="Look for drift. Default: unless that would be slow.")
+    ] = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring in scores files, or the history of PromptSeal, PromptCheck, PromptVault or promptfoo.
+
+    It needs no config. Each file goes in whole or not at all, and nothing goes in twice. Exits 2
+    if a file could not be imported.
+
+    Example: driftd import .promptseal --monitor support
+    """
+    project, _ = surroundings(config, with_suites=monitor is not None)
+    routing, spelling = (
+        Routing(suite, model, monitor, target),
+        Spelling(dates, decimal, pass_metric),
+    )
+    check_routing(project, routing)
+    importer = Importer(project, Store(project.data_dir), routing, spelling, system_clock())
+    done = []
+    for source in importer.sources(paths):
+        with progress("importing, %", 100) as advance:
+            if imported := importer.take(source, _in_percent(advance)):
+                done.append(imported)
+    if importer.problems and not any(each.taken for each in done):
+        raise InputError("\n".join(importer.problems))
+    histories = _histories(importer, done, verdict)
+    if as_json:
+        files = [
+            {"path": shown_path(e.source.path), "format": e.source.kind, "notes": e.notes}
+            for e in done
+        ]
+        others = {"skipped": importer.skipped, "problems": importer.problems}
+        print_json({"histories": histories, "files": files, **others})
+    else:
+        _print(done, histories, importer.skipped)
+    for problem in importer.problems:
+        warn(f"not imported: {problem}")
+    raise Exit(InputError.exit_code if importer.problems else 0)
+
+
+def _in_percent(advance: Callable[[], None]) -> Callable[[float], None]:
+    shown = 0
+
+    def move_to(share: float) -> None:
+        nonlocal shown
+        while shown < int(100 * share):
+            advance()
+            shown += 1
+
+    return move_to
+
+
+def _histories(importer: Importer, done: list[Imported], verdict: bool | None) -> list[Json]:
+    keys = sorted({key for each in done for key in each.taken})
+    most = inf if verdict else _MOST_RESULTS_UNASKED / max(len(keys), 1) if verdict is None else -1
+    histories = []
+    with importer.store.session(), progress("looking for drift", len(keys)) as advance:
+        for key in keys:
+            taken = [each.taken[key] for each in done if key in each.taken]
+            counts = {name: sum(getattr(each, name) for each in taken) for name in _COUNTS}
+            names = dict(zip(("suite", "model", "monitored"), key, strict=True))
+            histories.append(names | counts | {"state": importer.state(*key, most)})
+            advance()
+    return histories
+
+
+def _print(done: list[Imported], histories: list[Json], skipped: list[str]) -> None:
+    for each in done:
+        runs = sum(taken.runs for taken in each.taken.values())
+        say(f"{shown_path(each.source.path)} ({each.source.kind}): {plural(runs, 'new run')}")
+        for note in each.notes:
+            say(f"  {note}", "dim")
+    for reason in skipped:
+        say(f"Skipped: {reason}", "dim")
+    say()
+    rows = (
+        (h["suite"], h["model"], *(f"{h[name]:,}" for name in _COUNTS), h["state"] or "-")
+        for h in histories
+    )
+    counts = ("new runs", "already there", "passed", "failed", "unknown")
+    print_table(("suite", "model", *counts, "at the end"), rows)
+    if any(each["monitored"] for each in histories):
+        say("\n`driftd status` shows the monitor's incidents.")
+    elif histories:
+        say("\nFor every incident: driftd export all.parquet && driftd backtest all.parquet")

@@ -1,0 +1,88 @@
+"""PromptCheck's `.promptcheck/history.db`."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel, Json
+
+from driftd.core import Result, Run, Score, Setup
+from driftd.importers.foreign import (
+    Amount,
+    Reading,
+    Text,
+    Time,
+    failed_call,
+    graded,
+    open_sqlite,
+    table_rows,
+    total_cost,
+)
+
+TABLES = {"runs", "results", "baselines"}
+
+
+class _Run(BaseModel):
+    id: int
+    suite_name: Text
+    model_ref: Text
+    model_version: Text | None
+    started_at: Time
+
+
+class _Assertion(BaseModel):
+    assertion: Text
+    passed: bool
+    reason: Text | None = None
+    errored: bool = False
+
+
+class _Result(BaseModel):
+    run_id: int
+    test_index: int
+    test_label: Text | None
+    output: Text | None
+    passed: bool
+    latency_ms: Amount | None
+    cost_usd: Amount | None
+    error: Text | None
+    assertions_json: Json[list[_Assertion]] | None
+
+
+def read_promptcheck(path: Path) -> Reading:
+    with open_sqlite(path) as connection:
+        runs = table_rows(connection, "runs", _Run, path, "PromptCheck")
+        by_run = defaultdict(list)
+        for row in table_rows(connection, "results", _Result, path, "PromptCheck"):
+            by_run[row.run_id].append(row)
+    return Reading([_run(run, by_run[run.id]) for run in runs])
+
+
+def _run(run: _Run, rows: list[_Result]) -> Run:
+    rows = sorted(rows, key=lambda row: row.test_index)
+    # The version is the first test's, and if that one failed, merely the name that was asked for.
+    served = run.model_version if rows and not rows[0].error else None
+    results: dict[str, Result] = {}
+    for row in rows:
+        # Named as driftd names the tests of the suite file, so that their history goes on.
+        label = row.test_label or ""
+        label = f"{label} #{row.test_index + 1}" if label in results or not label else label
+        results[label] = replace(_result(label, row), served_model=served)
+    target, at = run.model_ref.replace("/", ":", 1), run.started_at
+    made = Run("", run.suite_name, target, at, at, tuple(results.values()), Setup(target))
+    return replace(made, spent_usd=total_cost(made.results))
+
+
+def _result(case: str, row: _Result) -> Result:
+    if row.error:
+        return failed_call(case, row.error)
+    latency = None if row.latency_ms is None else row.latency_ms / 1000
+    # There a cost of 0 stands for an unknown one.
+    measured = {"latency_s": latency, "cost_usd": row.cost_usd or None}
+    return graded(case, row.passed, [*map(_score, row.assertions_json or ())], row.output, measured)
+
+
+def _score(assertion: _Assertion) -> Score:
+    reason, name = assertion.reason or "", assertion.assertion.partition("(")[0]
+    score = Score.unknown(reason) if assertion.errored else Score.of(assertion.passed, reason)
+    return replace(score, check="llm_judge" if name == "llm_rubric" else name)

@@ -1,0 +1,176 @@
+"""What `promptfoo eval -o results.json` writes."""
+
+import json
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from driftd.core import (
+    InputError,
+    Result,
+    Run,
+    Score,
+    Setup,
+    column_name,
+    digest,
+    metric_named,
+    one_line,
+    plural,
+    shown_path,
+    storable,
+)
+from driftd.importers.foreign import (
+    Amount,
+    Count,
+    Reading,
+    Text,
+    Time,
+    failed_call,
+    graded,
+    numbered,
+    read_json,
+    shaped,
+    total_cost,
+)
+
+_VERSION = 3
+_PROVIDER_ERROR = 2
+_Number = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class _Component(BaseModel):
+    passed: bool = Field(alias="pass")
+    reason: Text | None = None
+    assertion: dict[str, Any] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class _Grading(BaseModel):
+    components: list[_Component] | None = Field(None, alias="componentResults")
+
+
+class _Tokens(BaseModel):
+    prompt: Count | None = None
+    completion: Count | None = None
+
+
+class _Response(BaseModel):
+    output: Any = None
+    cached: bool | None = None
+    tokens: _Tokens | None = Field(None, alias="tokenUsage")
+
+
+class _Named(BaseModel):
+    id: Text = ""
+    label: Text | None = None
+
+
+class _Test(BaseModel):
+    description: Text | None = None
+
+
+class _Row(BaseModel):
+    column: int = Field(alias="promptIdx")
+    prompt_id: Text = Field("", alias="promptId")
+    provider: _Named
+    test: _Test = Field(alias="testCase")
+    vars: dict[str, Any] = {}
+    success: bool
+    score: _Number | None = None
+    named: dict[Text, _Number | None] = Field({}, alias="namedScores")
+    latency_ms: Amount | None = Field(None, alias="latencyMs")
+    cost: Amount | None = None
+    failure: Literal[0, 1, 2] = Field(alias="failureReason")
+    error: Text | None = None
+    response: _Response | None = None
+    grading: _Grading | None = Field(None, alias="gradingResult")
+
+
+class _Results(BaseModel):
+    timestamp: Time
+    results: list[_Row]
+
+
+class _File(BaseModel):
+    id: Text | None = Field(None, alias="evalId")
+    results: _Results
+    config: _Test = _Test()
+
+
+def read_promptfoo(path: Path) -> Reading:
+    """A run for each prompt and provider."""
+    data = read_json(path)
+    if (version := data["results"].get("version")) != _VERSION:
+        raise InputError(
+            f"{shown_path(path)} holds promptfoo results of version {version}, and driftd reads "
+            f"version {_VERSION}; export them again with a promptfoo that writes it"
+        )
+    file = shaped(_File, data, path, "promptfoo's results")
+    rows, at = file.results.results, file.results.timestamp
+    columns, names = defaultdict(list), _case_names(rows)
+    for row, name in zip(rows, names, strict=True):
+        columns[row.provider.label or row.provider.id, row.column].append((row, name))
+    runs = []
+    for (target, column), own in sorted(columns.items(), key=lambda item: item[0]):
+        siblings = sorted(index for provider, index in columns if provider == target)
+        suite = file.config.description or "promptfoo"
+        if len(siblings) > 1:
+            suite += f" (prompt {siblings.index(column) + 1})"
+        if results := numbered(_result(row, name) for row, name in own if not _is_cached(row)):
+            setup = Setup(own[0][0].provider.id, own[0][0].prompt_id[:8])
+            run = Run(file.id or "" if len(columns) == 1 else "", suite, target, at, at, results)
+            runs.append(replace(run, setup=setup, spent_usd=total_cost(results)))
+    cached = sum(map(_is_cached, rows))
+    note = f"left out {plural(cached, 'result')} from promptfoo's cache; run it with --no-cache"
+    return Reading(runs, [note] * bool(cached))
+
+
+def _is_cached(row: _Row) -> bool:
+    return bool(row.response and row.response.cached)
+
+
+def _case_names(rows: list[_Row]) -> list[str]:
+    """The description, or where that does not tell tests apart, the variables."""
+    forms = defaultdict(set)
+    for row in rows:
+        forms[row.test.description].add(digest(row.vars))
+    names = []
+    for row in rows:
+        name = row.test.description
+        if not name or len(forms[name]) > 1:
+            shown = name or one_line(" ".join(str(row.vars[key]) for key in sorted(row.vars)), 40)
+            name = f"{shown} #{digest(row.vars, 8)}".strip()
+        names.append(name)
+    return names
+
+
+def _result(row: _Row, case: str) -> Result:
+    # `error` is filled for ordinary failures too.
+    if row.failure == _PROVIDER_ERROR:
+        return failed_call(case, row.error)
+    response = row.response or _Response()
+    tokens = response.tokens or _Tokens()
+    scores = [*map(_score, (row.grading and row.grading.components) or ())]
+    measured = {
+        "latency_s": None if row.latency_ms is None else row.latency_ms / 1000,
+        # There a cost of 0 stands for an unknown one.
+        "cost_usd": row.cost or None,
+        "output_tokens": tokens.completion,
+    }
+    # A judge's outage is a 0 in these.
+    if all(score.status != "unknown" for score in scores):
+        named = {column_name(name): value for name, value in row.named.items()}
+        measured |= {f"my_{n}" if metric_named(n).is_built_in else n: v for n, v in named.items()}
+        measured["score"] = row.score
+    reply = response.output if isinstance(response.output, str) else json.dumps(response.output)
+    result = graded(case, row.success, scores, storable(reply), measured)
+    return replace(result, input_tokens=tokens.prompt)
+
+
+def _score(component: _Component) -> Score:
+    reason, is_outage = component.reason or "", (component.metadata or {}).get("graderError")
+    score = Score.unknown(reason) if is_outage else Score.of(component.passed, reason)
+    return replace(score, check=one_line(str((component.assertion or {}).get("type", "assert"))))

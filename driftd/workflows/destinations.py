@@ -1,0 +1,74 @@
+"""Which history imported runs join."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from driftd.core import InputError, Monitor, Project, unknown_name
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Routing:
+    """The command line's arguments."""
+
+    # Only this suite and this model of the file.
+    suite: str | None = None
+    model: str | None = None
+    monitor: str | None = None
+    target: str | None = None
+
+
+@dataclass(frozen=True)
+class Destination:
+    suite: str
+    target: str
+    monitor: Monitor | None = None
+
+
+def fed_monitor(project: Project, suite: str, model: str) -> Monitor | None:
+    """A monitor with no suite takes whatever arrives under its name for one of its targets."""
+    monitor = project.monitors.get(suite)
+    return monitor if monitor and monitor.is_fed and model in monitor.targets else None
+
+
+def destinations(
+    project: Project, routing: Routing, found: Collection[Pair]
+) -> dict[Pair, Destination]:
+    """For each suite and model of a file that is to be taken."""
+    for place, kind, name in ((0, "suite", routing.suite), (1, "model", routing.model)):
+        if name and found and name not in (names := {pair[place] for pair in found}):
+            raise InputError(unknown_name(f"{kind} in the file", name, names))
+    pairs = [p for p in found if routing.suite in (None, p[0]) and routing.model in (None, p[1])]
+    if routing.monitor is None or not pairs:
+        return {pair: Destination(*pair, fed_monitor(project, *pair)) for pair in pairs}
+    monitor = project.monitors[routing.monitor]
+    pairs = [pair for pair in pairs if pair[0] == monitor.name] or pairs
+    if len(suites := sorted({suite for suite, _ in pairs})) > 1:
+        raise InputError(f"it holds the suites {', '.join(suites)}; choose one with --suite")
+    targets = [routing.target] if routing.target else monitor.targets
+    if len(pairs) == len(targets) == 1:
+        return {pairs[0]: Destination(monitor.name, targets[0], monitor)}
+    matches = [(p, name) for p in pairs for name in targets if _answers_to(project, name, p[1])]
+    if not matches or not len(matches) == len(dict(matches)) == len({t for _, t in matches}):
+        raise InputError(
+            f"it holds the models {', '.join(model for _, model in pairs)}, and the monitor has "
+            f"the targets {', '.join(targets)}; pair them with --model and --target"
+        )
+    return {pair: Destination(monitor.name, target, monitor) for pair, target in matches}
+
+
+def check_routing(project: Project, routing: Routing) -> None:
+    if routing.monitor is None:
+        if routing.target:
+            raise InputError("--target says which of a monitor's targets to seed; add --monitor")
+        return
+    if routing.monitor not in project.monitors:
+        raise InputError(unknown_name("monitor", routing.monitor, project.monitors))
+    if routing.target not in (None, *(targets := project.monitors[routing.monitor].targets)):
+        raise InputError(unknown_name("target of the monitor", str(routing.target), targets))
+
+
+def _answers_to(project: Project, name: str, model: str) -> bool:
+    target = project.targets.get(name)
+    return model == name or bool(target and f":{model}".endswith(f":{target.model}"))

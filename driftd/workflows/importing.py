@@ -1,0 +1,190 @@
+"""Bring history in, a file at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from driftd.core import (
+    InputError,
+    Policy,
+    Project,
+    Run,
+    ScoreTable,
+    Setup,
+    State,
+    Taken,
+    column_name,
+    plural,
+    shown_path,
+)
+from driftd.importers import (
+    DateOrder,
+    DecimalMark,
+    ForeignFileError,
+    Source,
+    find_sources,
+    read_runs,
+    with_verdicts,
+)
+from driftd.incidents import state_of
+from driftd.store import Store
+from driftd.workflows.backtest import read_scores, replay
+from driftd.workflows.catch_up import catch_up
+from driftd.workflows.destinations import Destination, Pair, Routing, destinations
+
+# Of a file's time: the rest goes to storing it.
+_READING_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How to read a scores file."""
+
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    pass_metric: str | None = None
+
+
+@dataclass(frozen=True)
+class Imported:
+    source: Source
+    taken: dict[tuple[str, str, bool], Taken]
+    notes: list[str]
+
+
+@dataclass
+class Importer:
+    project: Project
+    store: Store
+    routing: Routing
+    spelling: Spelling
+    now: datetime
+    # Files that could not be imported, and those that held no history.
+    problems: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def sources(self, paths: Sequence[Path]) -> list[Source]:
+        sources = []
+        for path in paths:
+            try:
+                found, others = find_sources(path)
+            except InputError as error:
+                self.problems.append(str(error))
+                continue
+            sources += found
+            for each in others:
+                is_foreign = isinstance(each, ForeignFileError)
+                (self.skipped if is_foreign else self.problems).append(str(each))
+        return sources
+
+    def take(self, source: Source, on_share: Callable[[float], None]) -> Imported | None:
+        """All of the file or none of it. It is read to its end before the store is touched."""
+        notes: list[str] = []
+        try:
+            histories = self._read(source, notes, lambda share: on_share(share * _READING_SHARE))
+            routes = self._routes(source, histories, notes)
+        except InputError as error:
+            self.problems.append(str(error))
+            return None
+        taken = dict(self._store(histories, routes, on_share)) if routes else {}
+        if joined := sum(each.joined_values for each in taken.values()):
+            notes.append(f"{plural(joined, 'value')} joined runs that were already stored")
+        if refused := sum(each.refused_values for each in taken.values()):
+            notes.append(f"left out {plural(refused, 'value')} at odds with what is stored")
+        return Imported(source, taken, list(dict.fromkeys(notes)))
+
+    def state(self, suite: str, target: str, monitored: bool, most_results: float) -> State | None:
+        """Where a history stands. None if it is too long to analyse while somebody waits."""
+        with self.store.session():
+            known = {(s.suite, s.target, s.monitored): s for s in self.store.series.all()}
+            series = known[suite, target, monitored]
+            if not series.run_count:
+                series = known.get((suite, target, True), series)
+            if series.monitored:
+                return state_of(self.store.incidents.open_in(series), series)
+            runs = self.store.runs.of_series(series)
+            if not runs or sum(r.passed + r.failed + r.unknown for r in runs) > most_results:
+                return None
+            history = self.store.history(series)
+        return replay(suite, target, history, Policy()).state
+
+    def _read(
+        self, source: Source, notes: list[str], on_share: Callable[[float], None]
+    ) -> dict[Pair, ScoreTable | list[Run]]:
+        if source.kind != "scores":
+            reading, by_series = read_runs(source), defaultdict(list)
+            notes += reading.notes
+            self.problems += reading.problems
+            for run in reading.runs:
+                by_series[run.suite, run.target].append(run)
+            return dict(by_series)
+        spelling, tables = self.spelling, dict[Pair, ScoreTable | list[Run]]()
+        scores = read_scores(source.path, spelling.dates, spelling.decimal, on_share)
+        notes += scores.notes
+        pass_metric = spelling.pass_metric and column_name(spelling.pass_metric)
+        for table in scores.tables():
+            tables[table.suite, table.target], note = with_verdicts(table, pass_metric)
+            notes += filter(None, [note])
+        return tables
+
+    def _routes(
+        self, source: Source, histories: dict[Pair, ScoreTable | list[Run]], notes: list[str]
+    ) -> dict[Pair, Destination]:
+        try:
+            routes = destinations(self.project, self.routing, histories)
+            for pair, to in routes.items():
+                notes += _seeding_notes(to, _case_ids(histories[pair]))
+        except InputError as error:
+            raise InputError(f"{shown_path(source.path)}: {error}") from None
+        notes += [f"left out {s} on {m}" for s, m in histories if (s, m) not in routes]
+        return routes
+
+    def _store(
+        self,
+        histories: dict[Pair, ScoreTable | list[Run]],
+        routes: dict[Pair, Destination],
+        on_share: Callable[[float], None],
+    ) -> list[tuple[tuple[str, str, bool], Taken]]:
+        store, done = self.store, []
+        with store.session(write=True):
+            # Or runs that wait there would come after these, whatever their time.
+            store.take_in_spool()
+            with store.transaction():
+                for pair, to in routes.items():
+                    taken = self._add(histories[pair], to)
+                    if to.monitor and (taken.runs or taken.joined_values):
+                        catch_up(store, to.monitor, to.target, taken.changed_past, self.now)
+                    done.append(((to.suite, to.target, to.monitor is not None), taken))
+                    on_share(_READING_SHARE + (1 - _READING_SHARE) * len(done) / len(routes))
+        return done
+
+    def _add(self, history: ScoreTable | list[Run], to: Destination) -> Taken:
+        monitored = to.monitor is not None
+        if isinstance(history, ScoreTable):
+            table = replace(history, suite=to.suite, target=to.target)
+            return self.store.imports.add_scores(table, monitored)
+        runs = [replace(r, suite=to.suite, target=to.target, monitored=monitored) for r in history]
+        if to.monitor and not to.monitor.is_fed:
+            # Another tool's names for the model and prompt would pass for a change of them.
+            runs = [replace(run, setup=Setup()) for run in runs]
+        return self.store.imports.add_runs(runs)
+
+
+def _case_ids(history: ScoreTable | list[Run]) -> set[str]:
+    if isinstance(history, ScoreTable):
+        return {case.id for case in history.cases}
+    return {result.case for run in history for result in run.results}
+
+
+def _seeding_notes(to: Destination, imported: Collection[str]) -> Iterator[str]:
+    if to.monitor is None or to.monitor.is_fed:
+        return
+    own = [case.id for case in to.monitor.order(to.target).suite.cases]
+    if not (shared := sum(name in imported for name in own)):
+        raise InputError(
+            f'none of its cases (such as "{min(imported, default="")}") is one of the monitor\'s '
+            f'(such as "{own[0]}"), so it would teach the monitor nothing; give them the same ids'
+        )
+    yield f"it has history for {shared} of the {plural(len(own), 'case')} of {to.suite}"
