@@ -5,16 +5,53 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from driftd.checks import check
-    from driftd.core import Score, Transcript
+    from driftd.core import CallError, DriftdError, Score, Transcript
+    from driftd.sdk import (
+        backtest,
+        capture,
+        cosine,
+        evaluate,
+        experiment,
+        from_langchain,
+        from_openai_agents,
+        grade,
+        jaccard,
+        log_score,
+        match_snapshot,
+        normalize,
+        run,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["Score", "Transcript", "check"]
+# `compare` is in driftd.sdk only: here that name is a package's.
+__all__ = [
+    "CallError",
+    "DriftdError",
+    "Score",
+    "Transcript",
+    "backtest",
+    "capture",
+    "check",
+    "cosine",
+    "evaluate",
+    "experiment",
+    "from_langchain",
+    "from_openai_agents",
+    "grade",
+    "jaccard",
+    "log_score",
+    "match_snapshot",
+    "normalize",
+    "run",
+]
 
-_HOMES = {"Score": "core", "Transcript": "core", "check": "checks"}
+_HOMES = {"check": "checks"} | dict.fromkeys(
+    ("CallError", "DriftdError", "Score", "Transcript"), "core"
+)
 
 
 def __getattr__(name: str) -> Any:
     """Names are imported on first use, so that `import driftd` costs nothing."""
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'driftd' has no attribute {name!r}")
-    return getattr(import_module(f"driftd.{_HOMES[name]}"), name)
+    return getattr(import_module(f"driftd.{_HOMES.get(name, 'sdk')}"), name)

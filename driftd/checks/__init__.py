@@ -8,15 +8,19 @@ from driftd.checks.custom import check, load_custom_checks
 from driftd.checks.grading import grade
 from driftd.checks.judge import needs_embedder, needs_judge
 from driftd.checks.signs import unprompted_scripts
+from driftd.checks.similarity import cosine, jaccard, normalize
 
 __all__ = [
     "CHECKS",
     "agreement",
     "check",
+    "cosine",
     "grade",
+    "jaccard",
     "load_custom_checks",
     "needs_embedder",
     "needs_judge",
+    "normalize",
     "options_of",
     "refreshed_anchors",
     "unprompted_scripts",

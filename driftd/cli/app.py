@@ -46,6 +46,7 @@ COMMANDS = {
         "export": "Write the history as a scores file.",
         "sql": "Query the history, also while the daemon runs.",
         "backtest": "Replay a history as the daemon would have seen it.",
+        "record": "Turn real traffic into draft cases.",
         "backup": "Copy the database, also while the daemon runs.",
         "restore": "Put a backup in place.",
         "rename": "Carry history over to a monitor's or target's new name.",

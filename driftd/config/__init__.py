@@ -1,15 +1,29 @@
 """Read driftd.yaml and suite files, and refuse what is wrong before any call is paid for."""
 
-from driftd.config.project import find_config, load_project, require_project
+from driftd.config.asserts import checks_in
+from driftd.config.project import (
+    CONFIG_NAME,
+    bare_project,
+    find_config,
+    find_upwards,
+    load_project,
+    require_project,
+)
+from driftd.config.promptseal import PROMPTSEAL_NAME
 from driftd.config.safety import load_template, template_paths
 from driftd.config.secrets import Keyring
 from driftd.config.selection import Choice, Selection, surroundings
 
 __all__ = [
+    "CONFIG_NAME",
+    "PROMPTSEAL_NAME",
     "Choice",
     "Keyring",
     "Selection",
+    "bare_project",
+    "checks_in",
     "find_config",
+    "find_upwards",
     "load_project",
     "load_template",
     "require_project",

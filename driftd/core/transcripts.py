@@ -66,6 +66,8 @@ class Reply:
     stamp: str | None = None
     latency_s: float | None = None
     cost_usd: float | None = None
+    # The provider's own word for `ending`.
+    stop_reason: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

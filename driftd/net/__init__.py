@@ -1,5 +1,5 @@
 """The one HTTP client."""
 
-from driftd.net.client import HttpClient, Response, host_of, is_http_url, is_loopback
+from driftd.net.client import HttpClient, Response, Stream, host_of, is_http_url, is_loopback
 
-__all__ = ["HttpClient", "Response", "host_of", "is_http_url", "is_loopback"]
+__all__ = ["HttpClient", "Response", "Stream", "host_of", "is_http_url", "is_loopback"]

@@ -5,7 +5,8 @@ Error messages never hold a URL's path or a header, since either may be a secret
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from ipaddress import ip_address
@@ -56,6 +57,14 @@ class Response:
         return None
 
 
+@dataclass(frozen=True)
+class Stream:
+    status: int
+    headers: Sequence[tuple[str, str]]
+    # As they arrive, still encoded as the headers say. Raises CallError if the body breaks off.
+    chunks: Iterator[bytes]
+
+
 class HttpClient:
     """Safe to share between threads. Connections are kept alive."""
 
@@ -63,7 +72,7 @@ class HttpClient:
         # The adapter is used without a Session, which is where redirects and cookies live.
         self._adapter = WatchedAdapter(pool_connections=64, pool_maxsize=_MOST_KEPT_CONNECTIONS)
         self._deadlines = Deadlines()
-        self._settings: dict[str, Any] = {}
+        self._settings: dict[tuple[str, ...], Any] = {}
 
     def post_json(
         self, url: str, body: Json, headers: Mapping[str, str], timeout_s: float
@@ -92,6 +101,39 @@ class HttpClient:
             raise CallError("timeout", f"{host}: no complete answer within {timeout_s:g} s")
         return Response(status, received, content, time.monotonic() - began)
 
+    @contextmanager
+    def stream(
+        self,
+        method: str,
+        url: str,
+        body: bytes | None,
+        headers: Mapping[str, str],
+        timeout_s: float,
+    ) -> Iterator[Stream]:
+        """For passing an answer on, whatever its size. The deadline covers the whole block."""
+        host = host_of(url)
+        with self._deadlines.watch(timeout_s) as call:
+
+            @contextmanager
+            def explained() -> Iterator[None]:
+                try:
+                    yield
+                except (requests.RequestException, HTTPError, OSError, ValueError) as error:
+                    if not call.was_cut:
+                        raise CallError("unreachable", f"{host}: {_cause(error)}") from None
+                if call.was_cut:
+                    raise CallError("timeout", f"{host}: no complete answer in {timeout_s:g} s")
+
+            def chunks() -> Iterator[bytes]:
+                with explained():
+                    while chunk := response.raw.read1(2**16, decode_content=False):
+                        yield chunk
+
+            with explained():
+                response = self._open(method, url, body, headers, timeout_s)
+            with response:
+                yield Stream(response.status_code, [*response.raw.headers.items()], chunks())
+
     def abort(self) -> None:
         """End every call that is under way, and refuse further ones."""
         self._deadlines.cut_all()
@@ -108,13 +150,7 @@ class HttpClient:
         headers: Mapping[str, str],
         timeout_s: float,
     ) -> tuple[int, Mapping[str, str], bytes]:
-        request = requests.PreparedRequest()
-        request.prepare(method, url, {"User-Agent": f"driftd/{__version__}", **headers}, data=body)
-        if url not in self._settings:
-            # Proxies and CA bundles from the environment, looked up once: it is slow.
-            with requests.Session() as session:
-                self._settings[url] = session.merge_environment_settings(url, {}, True, None, None)
-        with self._adapter.send(request, timeout=timeout_s, **self._settings[url]) as response:
+        with self._open(method, url, body, headers, timeout_s) as response:
             content = bytearray()
             for chunk in response.iter_content(2**16):
                 content += chunk
@@ -122,6 +158,24 @@ class HttpClient:
                     message = f"the answer is longer than {MOST_BODY_BYTES // 2**20} MB"
                     raise CallError("garbled", f"{host_of(url)}: {message}")
             return response.status_code, response.headers, bytes(content)
+
+    def _open(
+        self,
+        method: str,
+        url: str,
+        body: bytes | None,
+        headers: Mapping[str, str],
+        timeout_s: float,
+    ) -> requests.Response:
+        request = requests.PreparedRequest()
+        request.prepare(method, url, {"User-Agent": f"driftd/{__version__}", **headers}, data=body)
+        origin = urlsplit(url)[:2]
+        if origin not in self._settings:
+            # Proxies and CA bundles from the environment, looked up once: it is slow.
+            with requests.Session() as session:
+                found = session.merge_environment_settings(url, {}, True, None, None)
+            self._settings[origin] = found
+        return self._adapter.send(request, timeout=timeout_s, **self._settings[origin])
 
 
 def host_of(url: str) -> str:

@@ -111,6 +111,7 @@ def _reply(body: dict[str, Json], latency_s: float) -> Reply:
         ),
         served_model=name_of(body.get("model")),
         latency_s=latency_s,
+        stop_reason=name_of(body.get("stop_reason")),
     )
 
 

@@ -44,6 +44,7 @@ class Mock:
             served_model=self._model,
             latency_s=0.012,
             cost_usd=0.0,
+            stop_reason="stop",
         )
 
 

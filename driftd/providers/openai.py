@@ -85,6 +85,7 @@ def read_completion(body: Json, latency_s: float | None = None) -> Reply:
         fingerprint=name_of(body.get("system_fingerprint")),
         stamp=f"{body['id']}@{body['created']}" if body.get("id") and body.get("created") else None,
         latency_s=latency_s,
+        stop_reason=name_of(choice.get("finish_reason")),
     )
 
 

@@ -140,4 +140,6 @@ class Imports:
 
 
 def _id_for(series: Series, time: datetime, salt: int = 0) -> str:
-    return run_id(time, digest([series.suite, series.target, series.monitored, time, salt], 8))
+    # A monitor's history may be renamed, and its old name be seeded again.
+    monitor = series.id if series.monitored else None
+    return run_id(time, digest([series.suite, series.target, monitor, time, salt], 8))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from driftd.core import ERRORS, RUNS_TO_LEARN, Json, Result, Run, Score, Series, ToolCall, commonest
 from driftd.store.codec import encode
@@ -126,7 +127,9 @@ def _with_new_scripts(db: Database, series: Series, results: Sequence[Result]) -
 
 def run_row(run: Run, series: Series) -> dict[str, Json]:
     failure = commonest([result.failure for result in run.results])
+    shares = [r.metrics["pass"] for r in run.results if "pass" in r.metrics and not r.scores]
     return vars(run.setup) | {
+        "pass_share": fmean(shares) if set(shares) - {0, 1} else None,
         "id": run.id,
         "series": series.id,
         "number": series.run_count,

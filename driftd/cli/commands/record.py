@@ -1,0 +1,88 @@
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from driftd.cli.options import AsJson, Config
+from driftd.cli.output import print_json, say, start_logging, warn
+from driftd.config import surroundings
+from driftd.core import InputError, Reply, plural, shown_path, system_clock, write_whole
+from driftd.recorder import Proxy, Tape, draft_suite, tape_folder
+
+
+def command(
+    upstream: Annotated[
+        str | None, Option("-u", "--upstream", help="The provider's base URL.")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="On loopback. 0 takes a free one.")] = 8819,
+    capture_dir: Annotated[
+        Path | None, Option(help="Default: captures in the data folder.")
+    ] = None,
+    to_cases: Annotated[
+        bool, Option("--to-cases", help="Write a draft suite from what was recorded.")
+    ] = False,
+    out: Annotated[Path, Option(help="Where the draft goes.")] = Path("suites/recorded.yaml"),
+    suite: Annotated[str, Option(help="The draft's name.")] = "recorded",
+    most: Annotated[int, Option("--max", min=1, help="Cases in the draft, at most.")] = 50,
+    force: Annotated[bool, Option("--force", help="Replace a draft that is there.")] = False,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record chat completions through a proxy on loopback, and turn them into draft cases.
+
+    Emails, phone and card numbers and keys are masked before anything is written. With both
+    --upstream and --to-cases, the draft is written when the proxy is stopped.
+
+    Example: driftd record -u https://api.openai.com/v1, and later driftd record --to-cases
+    """
+    if not (upstream or to_cases):
+        raise InputError("give --upstream URL to record, or --to-cases to write a draft suite")
+    if to_cases and out.exists() and not force:
+        raise InputError(f"{shown_path(out)} exists; name another with --out, or add --force")
+    folder = capture_dir or tape_folder(surroundings(config, with_suites=False)[0])
+    tape, summary = Tape(folder, system_clock), dict[str, object]()
+    if upstream:
+        summary["recorded"] = _serve(upstream, port, tape)
+    if to_cases:
+        summary |= _write_draft(tape, out, suite, most)
+    if as_json:
+        print_json(summary)
+    elif to_cases:
+        say(f"Wrote {shown_path(out)}: {summary['cases']} of {summary['distinct']} distinct cases.")
+        say(f"Read it, then: driftd run {shown_path(out)} -p PROVIDER:MODEL")
+
+
+def _serve(upstream: str, port: int, tape: Tape) -> int:
+    start_logging()
+    count = 0
+
+    def tell(reply: Reply) -> None:
+        nonlocal count
+        count += 1
+        warn(f"recorded exchange {count} ({reply.latency_s or 0:.2f} s)")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Proxy(upstream, port, tape, tell) as proxy, suppress(KeyboardInterrupt):
+        where = shown_path(tape.folder)
+        print(f"Set your base URL to {proxy.base_url} (recording to {where})", file=sys.stderr)
+        proxy.serve_forever()
+    return count
+
+
+def _write_draft(tape: Tape, out: Path, suite: str, most: int) -> dict[str, object]:
+    draft = draft_suite(tape.read(), suite, most)
+    if tape.damaged:
+        warn(f"left out {plural(tape.damaged, 'damaged line')} in {shown_path(tape.folder)}")
+    if draft.unusable:
+        warn(f"left out {plural(draft.unusable, 'exchange')} with media or an empty reply")
+    if not draft.cases:
+        raise InputError(
+            f"{shown_path(tape.folder)} holds nothing to make a case of; "
+            "record some traffic with `driftd record --upstream URL`"
+        )
+    write_whole(out, draft.text.encode())
+    counts = {"cases": draft.cases, "distinct": draft.distinct, "exchanges": draft.exchanges}
+    return {"path": shown_path(out), **counts}

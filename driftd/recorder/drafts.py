@@ -1,0 +1,112 @@
+"""Recorded exchanges as a suite, with checks that the recorded replies would have passed."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import yaml
+
+from driftd.checks import grade, normalize
+from driftd.core import CallError, CheckSpec, Json, Message, Reply, Transcript, digest, text_of
+from driftd.recorder.tape import Exchange
+
+_HEADING = """\
+# A draft from recorded traffic. The checks only say that replies keep their recorded form:
+# add what makes an answer right. Masking cannot find names or addresses, so read this through.
+"""
+# Enough of a question's replies to see which checks they all pass.
+_MOST_REPLIES = 20
+_ID_WORDS = 5
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    cases: int
+    exchanges: int
+    distinct: int
+    # Exchanges with media, or with an empty reply.
+    unusable: int
+
+
+class _NoGraders:
+    def ask_judge(self, messages: Sequence[Message]) -> str:
+        raise CallError("rejected", "a draft's checks need no judge")
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        raise CallError("rejected", "a draft's checks need no embedder")
+
+
+def draft_suite(exchanges: Iterable[Exchange], name: str, most: int) -> Draft:
+    """The questions that were asked most often come first."""
+    groups: dict[str, list[Exchange]] = defaultdict(list)
+    times: dict[str, int] = defaultdict(int)
+    unusable = 0
+    for each in exchanges:
+        if each.had_media or not (each.reply.strip() or each.tool_calls):
+            unusable += 1
+            continue
+        times[key := _identity(each)] += 1
+        if times[key] <= _MOST_REPLIES:
+            groups[key].append(each)
+    chosen = sorted(groups, key=lambda key: -times[key])[:most]
+    suite = {"suite": name, "cases": [_case(key, groups[key], times[key]) for key in chosen]}
+    text = _HEADING + yaml.safe_dump(suite, sort_keys=False, allow_unicode=True, width=100)
+    return Draft(text, len(chosen), sum(times.values()) + unusable, len(groups), unusable)
+
+
+def _identity(exchange: Exchange) -> str:
+    """Case, spacing and a closing mark make no new question; 2+2 and 2-2 are two."""
+    said = [
+        (
+            message.get("role"),
+            " ".join(text_of(message.get("content")).casefold().split()).rstrip(".?!\u3002\uff1f "),
+            # Without their ids, which are new every time.
+            re.sub(r'"id": "[^"]*"', "", json.dumps(message.get("tool_calls"), sort_keys=True)),
+        )
+        for message in exchange.messages
+    ]
+    return digest([said, exchange.tools], 8)
+
+
+def _case(key: str, group: Sequence[Exchange], times: int) -> Json:
+    first = group[0]
+    texts = [(m.get("role"), text_of(m.get("content"))) for m in first.messages]
+    asked = next((text for role, text in reversed(texts) if role == "user"), "")
+    words = "-".join(normalize(asked).split()[:_ID_WORDS])[:40]
+    reply = " ".join(first.reply.split())[:200] or "(a tool call)"
+    case: dict[str, Json] = {
+        "id": f"{words}-{key}".lstrip("-"),
+        "description": f"Seen {'once' if times == 1 else f'{times} times'}. Reply: {reply}",
+    }
+    if [role for role, _ in texts] in (["user"], ["system", "user"]) and asked:
+        case |= {"prompt" if role == "user" else "system": text for role, text in texts}
+    else:
+        case["messages"] = first.messages
+    request = {"tools": first.tools, "tool_choice": first.tool_choice, "params": first.params}
+    return case | {k: v for k, v in request.items() if v} | {"asserts": _checks(group)}
+
+
+def _checks(group: Sequence[Exchange]) -> list[Json]:
+    transcripts = [Transcript((), (_reply(each),)) for each in group]
+
+    def holds(name: str, value: Json) -> bool:
+        spec = [CheckSpec(name, value)]
+        return all(grade(spec, each, _NoGraders()).status == "pass" for each in transcripts)
+
+    called = dict.fromkeys(call.name for call in group[0].tool_calls)
+    always = [name for name in called if name and holds("tools_called", [name])]
+    if always:
+        return [{"tools_called": always}]
+    wanted: list[tuple[str, Json]] = [("refuses", True), ("refuses", False)]
+    if group[0].reply.lstrip().startswith(("{", "[", "```json")):
+        wanted.append(("json_valid", True))
+    wanted.append(("not_empty", True))
+    return [{name: value} for name, value in wanted if holds(name, value)]
+
+
+def _reply(exchange: Exchange) -> Reply:
+    ending: Json = exchange.ending
+    return Reply(exchange.reply, tool_calls=exchange.tool_calls, ending=ending)

@@ -1,0 +1,98 @@
+"""Mask emails, phone and card numbers and keys. Patterns cannot find names or addresses."""
+
+import json
+from collections.abc import Callable
+
+import regex
+
+from driftd.core import Json
+
+_PRIVATE_KEY = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)"
+_VENDOR_KEY = (
+    r"(?<![A-Za-z0-9])(?:"
+    r"(?:sk|pk|rk|gsk|xai|hf|gh[pousr]|github_pat|glpat|xox[a-z]|whsec|npm|pypi)[-_][A-Za-z0-9_-]{16,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[A-Za-z0-9_-]{30,}|eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)"
+)
+_SECRET_NAME = r"(?:pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private)[ _-]?key)"
+# What follows a word that announces a secret, and the password in a URL.
+_NAMED_KEY = (
+    rf"(?i:{_SECRET_NAME}[\"']?\s{{0,3}}[:=]\s{{0,3}}[\"']?\K[^\s\"',;]{{6,}}"
+    rf"|(?:bearer|{_SECRET_NAME} is)\s\K(?=\S{{0,200}}\d)[^\s\"',;]{{6,}}"
+    r"|://[^\s/:@]{1,100}:\K[^\s/@]{1,200}(?=@))"
+)
+# Long, and mixed as no word, hash or UUID is.
+_RANDOM_KEY = (
+    r"(?<![A-Za-z0-9])(?=[A-Za-z]{0,99}\d)(?=[a-z\d]{0,99}[A-Z])(?=[A-Z\d]{0,99}[a-z])"
+    r"[A-Za-z\d]{32,}"
+)
+_KEY = regex.compile("|".join((_PRIVATE_KEY, _VENDOR_KEY, _NAMED_KEY, _RANDOM_KEY)))
+# Scripts without spaces would otherwise lose the sentence around an address.
+_LETTER = r"[\w--\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+_EMAIL = regex.compile(
+    rf"(?V1)[{_LETTER}.%+'\-]{{1,64}}(?:@|%40)(?:[{_LETTER}\-]{{1,63}}\.){{1,8}}\p{{Latin}}{{2,24}}"
+)
+_CARD = regex.compile(
+    r"(?<!\d|\d\.)(?:\d{13,19}|\d{4}([\s.-])\d{4}\1\d{4}\1\d{4}|\d{4}([\s.-])\d{6}\2\d{4,5})(?!\d)"
+)
+_PHONE = regex.compile(
+    r"(?<![\dA-Za-z]|\d[.,])(?:"
+    r"\+\d(?:[\p{Zs}().\p{Pd}]{0,2}\d){7,14}"
+    r"|(?:1[ .-]?)?(?:\(\d{3}\)\p{Zs}?|\d{3}[\p{Zs}.\p{Pd}])\d{3}[\p{Zs}.\p{Pd}]\d{4}"
+    # With a trunk 0, as most countries write it, unless it begins like a date.
+    r"|(?!\d\d[./-]\d\d[./-]\d{4})\(?0\d(?:[\p{Zs}()./\p{Pd}]{0,2}\d){7,11}"
+    r"|1\d\d[ -]\d{4}[ -]\d{4}|[6-9]\d{4}[ -]\d{5}|\d{3}-\d{4}|\d{10,11}"
+    r")(?![\d:])"
+)
+_FIELDS = {
+    "[key]": regex.compile(rf"(?i)(?:{_SECRET_NAME}|authorization|cvv|cvc)$"),
+    "[phone]": regex.compile(r"(?i)(?:phone|mobile|^tel|^fax)(?:[_-]?(?:number|no))?$"),
+    "[card]": regex.compile(r"(?i)(?:card|^cc)[_-]?(?:number|no)$"),
+}
+
+
+def mask_text(text: str) -> str:
+    """
+    >>> mask_text("Mail jo@example.com or call +44 20 7946 0958 by 2026-03-04.")
+    'Mail [email] or call [phone] by 2026-03-04.'
+    """
+    text = _EMAIL.sub("[email]", _KEY.sub("[key]", text))
+    # A number that is grouped like a card is masked even if it is mistyped.
+    text = _CARD.sub(lambda m: m[0] if m[0].isdigit() and not _is_card(m[0]) else "[card]", text)
+    return _PHONE.sub("[phone]", text)
+
+
+def mask_json(value: Json, mask: Callable[[str], str], field: str = "") -> Json:
+    """Tool arguments and results are JSON inside a string, whose escapes would hide an address."""
+    if isinstance(value, dict):
+        return {mask(key): mask_json(each, mask, key) for key, each in value.items()}
+    if isinstance(value, list):
+        return [mask_json(each, mask, field) for each in value]
+    if value is None or isinstance(value, bool):
+        return value
+    for label, pattern in _FIELDS.items():
+        if pattern.search(field):
+            return label
+    if not isinstance(value, str):
+        return value if (masked := mask(str(value))) == str(value) else masked
+    try:
+        inner = json.loads(value) if value.lstrip()[:1] in ("{", "[") else None
+    except ValueError:
+        inner = None
+    if inner is None or (masked := mask_json(inner, mask)) == inner:
+        return mask(value)
+    return json.dumps(masked, ensure_ascii=False)
+
+
+def mask_strings(value: Json, mask: Callable[[str], str]) -> Json:
+    """For schemas and settings, whose numbers are limits and have to stay numbers."""
+    if isinstance(value, dict):
+        return {key: mask_strings(each, mask) for key, each in value.items()}
+    if isinstance(value, list):
+        return [mask_strings(each, mask) for each in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def _is_card(digits: str) -> bool:
+    """By Luhn's check digit."""
+    weighted = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
+    return sum(each // 10 + each % 10 for each in weighted) % 10 == 0

@@ -1,0 +1,57 @@
+"""Record an exchange from inside the application, without a proxy."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from driftd.core import CallError, Json, Reply, Transcript, system_clock
+from driftd.providers import read_completion
+from driftd.recorder import Tape, assembled, tape_folder
+from driftd.sdk.home import current_project
+
+_log = logging.getLogger(__name__)
+
+
+def capture(
+    request: Mapping[str, Any] | Sequence[Any] | Transcript | str,
+    response: Any = None,
+    *,
+    folder: str | os.PathLike[str] | None = None,
+) -> bool:
+    """Mask an exchange and keep it for `driftd record --to-cases`. Returns whether it was kept.
+
+    `request` is a prompt, chat messages, the arguments of a chat completion, or a transcript.
+    `response` is the reply's text, a chat completion, or the list of a streamed one's chunks.
+    """
+    if isinstance(request, Transcript):
+        response, request = request.last, request.messages
+    if isinstance(request, str):
+        request = [{"role": "user", "content": request}]
+    fields = _plain(request if isinstance(request, Mapping) else {"messages": request})
+    tape = Tape(Path(folder) if folder else tape_folder(current_project()), system_clock)
+    try:
+        tape.add(fields, _reply(response))
+    except (CallError, OSError) as error:
+        # This sits in the application's own path, which a full disk must not break.
+        _log.warning("the exchange was not captured: %s", error)
+        return False
+    return True
+
+
+def _reply(response: Any) -> Reply:
+    if isinstance(response, Reply | str):
+        return Reply(response) if isinstance(response, str) else response
+    body = _plain(response)
+    return read_completion(assembled(body) if isinstance(body, list) else body)
+
+
+def _plain(value: Any) -> Json:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_none=True)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    return value if isinstance(value, str | int | float) else None

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from driftd.recorder.masking import mask_json, mask_text
+
+SECRETS = {
+    "[email]": ["jo.o'neil+shop@mail.example.co.uk", "zoë@example.de", "jo%40example.com"],
+    "[phone]": [
+        *("+1 (415) 555-0134", "(415) 555-0134", "415.555.0134", "4155550134", "555-0134"),
+        *("020 7946 0958", "+442079460958", "06 39 98 12 34", "030/23125 123", "138 0013 8000"),
+    ],
+    "[card]": [
+        "4111111111111111",
+        "4111 1111 1111 1111",
+        "4111-1111-1111-1112",
+        "3782 822463 10005",
+    ],
+    "[key]": [
+        *("sk-proj-" + "a1_B" * 8, "ghp_" + "x" * 30, "AKIA" + "A" * 16, "aB3" * 12),
+        "eyJ" + ".".join(["abcdefghij"] * 3),
+        "-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----",
+    ],
+}
+
+
+@pytest.mark.parametrize("around", ["It is {}, thanks.", "{}", "请联系{}谢谢"])
+@pytest.mark.parametrize(("label", "text"), [(k, v) for k, each in SECRETS.items() for v in each])
+def test_personal_data_is_masked_and_its_sentence_is_kept(label, text, around):
+    assert mask_text(around.format(text)) == around.format(label)
+
+
+@pytest.mark.parametrize(
+    "text", ["password: hunter22", "API_KEY='hunter22'", "Bearer hunter22", "db://me:hunter22@db"]
+)
+def test_a_secret_is_known_by_the_words_before_it(text):
+    assert mask_text(text) == text.replace("hunter22", "[key]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Order K-204 of 2026-03-04 09:30, or 04.03.2026 10:15, costs $1,250.00.",
+        "Open 09:00-17:00 in 2019-2026; pi is 3.14159265358979 and 12 * 34 = 408.",
+        "Parcel 1234567890123456, version 1.20.3, commit 4938eb720aed5210dd2153644fa35cf38b9c6d26",
+        "My password is wrong, says the task-management-application @ home.",
+    ],
+)
+def test_ordinary_text_is_left_alone(text):
+    assert mask_text(text) == text
+
+
+def test_tool_arguments_are_masked_through_their_escapes_and_stay_json():
+    given = '{"to": ["jo\\u0040example.com"], "n": 4111111111111111, "password": "a", "qty": 2}'
+
+    masked = json.loads(mask_json({"arguments": given}, mask_text)["arguments"])
+
+    assert masked == {"to": ["[email]"], "n": "[card]", "password": "[key]", "qty": 2}
