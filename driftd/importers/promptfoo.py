@@ -103,7 +103,7 @@ class _File(BaseModel):
 def read_promptfoo(path: Path) -> Reading:
     """A run for each prompt and provider."""
     data = read_json(path)
-    if (version := data["results"].get("version")) != _VERSION:
+    if str(version := data["results"].get("version")) != str(_VERSION):
         raise InputError(
             f"{shown_path(path)} holds promptfoo results of version {version}, and driftd reads "
             f"version {_VERSION}; export them again with a promptfoo that writes it"

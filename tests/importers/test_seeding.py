@@ -1,13 +1,16 @@
 import json
+import signal
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
+from driftd.core import system_clock
 from driftd.workflows.destinations import Routing
 from driftd.workflows.importing import Importer, Spelling
 from driftd.workflows.respond import accept
 from tests.support.histories import scores_file
+from tests.support.processes import wait_until
 from tests.support.world import START, failing, write_project, yes_suite
 
 BAD_SPELL = [0] * 20 + [6] * 4 + [0] * 30
@@ -125,6 +128,19 @@ def test_every_command_copes_with_a_monitor_that_has_no_suite(driftd, model, hoo
 
     assert [option["runs_per_day"] for option in plan["options"]] == [24]
     assert "has no suite" in driftd("run", "support").err
+
+
+def test_a_running_daemon_alerts_on_scores_that_arrive(driftd, model, hook, daemon):
+    write_project(model, hook, monitor=FED)
+    process = daemon()
+    process.wait_for("watching 1 monitor")
+
+    driftd("import", scores_file("s.csv", [0] * 20 + [6] * 4, system_clock(), model="app"))
+    # Its next round would come by itself within half a minute.
+    process.popen.send_signal(signal.SIGHUP)
+
+    assert wait_until(lambda: hook.bodies)[0]["type"] == "incident.opened"
+    assert (process.stop(), model.requests) == (0, [])
 
 
 @pytest.mark.parametrize(
