@@ -42,7 +42,11 @@ COMMANDS = {
         "ci": "Gate a change against the baseline.",
     },
     "Data": {
+        "import": "Bring in scores files, or another tool's history.",
+        "export": "Write the history as a scores file.",
+        "sql": "Query the history, also while the daemon runs.",
         "backtest": "Replay a history as the daemon would have seen it.",
+        "record": "Turn real traffic into draft cases.",
         "backup": "Copy the database, also while the daemon runs.",
         "restore": "Put a backup in place.",
         "rename": "Carry history over to a monitor's or target's new name.",
