@@ -1,5 +1,6 @@
 """The list of commands. Each is imported only when it is called, so that `--help` is quick."""
 
+import io
 import json
 import os
 import sys
@@ -109,6 +110,9 @@ def _before_any_command(
 def main() -> None:
     # The tables here are small, and BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A case's name must not crash a command on a terminal that cannot show it.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="driftd")
     except Exception as error:

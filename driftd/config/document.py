@@ -39,6 +39,11 @@ class Document:
         except yaml.MarkedYAMLError as error:
             mark, problem = error.problem_mark, str(error.problem)
             hint = next((h for words, h in _HINTS.items() if words in problem), None)
+            written = b"".join(self._source_lines[: mark.line + 1][-2:]) if mark else b""
+            if b"```" in written:
+                hint = "remove the ``` lines that came with it"
+            elif "\xa0".encode() in written:
+                hint = "there is a no-break space here or on the line above; type a plain one"
             fix = hint or f"check the indentation and brackets, or {_QUOTE_IT}"
             line = f":{min(mark.line + 1, len(self._source_lines))}" if mark else ""
             raise InputError(

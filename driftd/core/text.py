@@ -38,7 +38,8 @@ class Redactor:
             self.add(secret)
 
     def add(self, secret: str) -> None:
-        forms = {secret}
+        # A header's value may be `Bearer KEY`, and servers echo the key alone.
+        forms = {secret, *secret.split()}
         if secret.startswith(("http://", "https://")) and "[" not in secret:
             # A webhook's address is its password, and servers echo it in pieces.
             url = urlsplit(secret)

@@ -33,6 +33,9 @@ _LEAST_NOISE = 0.2
 _UNSEEN_KURTOSIS = 1.0
 # With these a window's total is close to normal.
 _LONG_WINDOW, _MANY_EVENTS = 48, 30
+# Frequent runs trace a daily cycle as well as spells. One disturbance fitted to both forgets too
+# fast, so its effect is taken to be this much larger.
+_CAUTION_BY_GAP_S = {3600: 1.5, 4 * 3600: 1.0}
 # Priors. Spells usually last up to half a day, and move the log-odds by up to about 0.4.
 _CHANCE_OF_NO_SPELLS = 0.25
 _USUAL_SPELL_S = DAY_S / 2
@@ -207,6 +210,7 @@ class Group:
         calm = starts + (stops - starts) // 2 * (shape == "ramp")
         sizes = running(self._each_run[2])
         growth = ratio((sizes[stops] - sizes[starts]) / (stops - starts), sizes[calm] / calm)
+        growth = np.maximum(growth, 1) * self._caution(stops)
         window = (stops - starts) * length
         windows = _Windows(
             starts=starts,
@@ -216,7 +220,7 @@ class Group:
             information=information,
             variance=self.total(contrast.information * panel.case_variance[known], known, 2),
             share=window / (stops + panel.archived_runs),
-            inflation=inflation(window, starts + float(panel.archived_runs), np.maximum(growth, 1)),
+            inflation=inflation(window, starts + float(panel.archived_runs), growth),
         )
         before = ratio(
             self.total(contrast.information * panel.totals.mean[starts], known), information
@@ -292,10 +296,16 @@ class Group:
 
     def _outlook(self, rows: int, window: float, growth: float) -> tuple[Belief, Floats]:
         at, one = np.array([rows]), np.ones(1)
-        inflated = inflation(window * one, (rows + self.panel.archived_runs) * one, growth * one)
+        inflated = inflation(
+            window * one, (rows + self.panel.archived_runs) * one, growth * self._caution(at)
+        )
         if self.panel.binary:
             inflated = np.maximum(inflated, self._least_inflation(at)[:, None])
         return self._belief(at, at), inflated
+
+    def _caution(self, stops: Ints) -> Floats:
+        gaps_s, factors = zip(*_CAUTION_BY_GAP_S.items(), strict=True)
+        return np.asarray(np.interp(self.panel.gap_s[stops - 1], gaps_s, factors))
 
     def _least_inflation(self, rows: Ints) -> Floats:
         sticky = self.panel.stickiness[rows]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -93,6 +94,14 @@ class Scores:
             notes.append(
                 f"ignored the columns {', '.join(ignored)}; driftd reads {', '.join(SCORE_COLUMNS)}"
             )
+        for column in (self._suite, self._model, self._case):
+            spellings: dict[str, str] = {}
+            for name in column.distinct:
+                if (
+                    other := spellings.setdefault(normalize("NFKC", name).casefold(), name)
+                ) != name:
+                    notes.append(f'"{other}" and "{name}" are taken as different names')
+                    break
         if blanks := int(np.isnan(self._values).sum()):
             notes.append(f"{blanks:,} of the values are blank, and count as unknown")
         return notes
@@ -195,7 +204,7 @@ class Scores:
         if name not in self._columns.text:
             return Column([default], np.zeros(self.row_count, np.uint8))
         column = self._columns.text[name]
-        tidied = [storable(tidy(text)) or default for text in column.distinct]
+        tidied = [normalize("NFC", storable(tidy(text))) or default for text in column.distinct]
         number = {text: index for index, text in enumerate(sorted(set(tidied)))}
         codes = np.array([number[text] for text in tidied], np.min_scalar_type(len(number)))
         return Column(list(number), codes[column.codes])

@@ -54,7 +54,7 @@ def monitor_status(
         run_count=series.run_count if series else 0,
         runs_to_learn=max(RUNS_TO_LEARN - (series.reference_runs if series else 0), 0),
         last_run=last_run,
-        next_run_at=due,
+        next_run_at=None if monitor.is_fed else due,
         is_overdue=is_overdue,
         open_incidents=tuple(own),
     )

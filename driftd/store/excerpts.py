@@ -19,7 +19,7 @@ from driftd.core import (
 )
 from driftd.store.codec import decode
 from driftd.store.database import Database
-from driftd.store.histories import _events
+from driftd.store.histories import events_of
 
 _LONGEST_REPLY = 20_000
 _SETUP = "model, served_model, fingerprint, prompt, parameters, judge"
@@ -79,7 +79,7 @@ def excerpt(db: Database, series: Series, runs: range, metrics: Collection[str] 
         cases=tuple(tracked[key] for key in used.tolist()),
         metrics={name: seen for name, seen in measured.items() if seen.run.size},
         errors=errors,
-        events=tuple(_events(stretch)),
+        events=tuple(events_of(stretch)),
     )
 
 

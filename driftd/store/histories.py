@@ -56,7 +56,7 @@ def load_history(db: Database, series: Series, first_run: int = 0) -> History:
         metrics=metrics,
         errors=errors,
         failed_checks={name: observations(*columns) for name, columns in failed.items()},
-        events=tuple(_events(runs)),
+        events=tuple(events_of(runs)),
         error_causes={n: (row[2], row[3] or "") for n, row in enumerate(runs, first_run) if row[2]},
     )
 
@@ -78,7 +78,7 @@ def _named_rows(
     return {each: (run[rows], case[rows], values[rows]) for each, rows in chosen.items()}
 
 
-def _events(runs: list[tuple[Any, ...]]) -> Iterator[Event]:
+def events_of(runs: list[tuple[Any, ...]]) -> Iterator[Event]:
     kinds: Any = ("model", "served model", "fingerprint", "prompt", "parameters", "judge")
     latest: dict[str, str] = {}
     last_seen: dict[str, int] = {}

@@ -110,6 +110,6 @@ def _tell_of_new_models(
                 ("Change", event_text(event)),
                 ("Next", "Nothing, unless a drift alert follows."),
             )
-            # A provider that alternates between two models is announced once.
-            key = ("served model", series.target, sorted([event.before, event.after]))
+            # A provider that alternates between two models is announced once a week each way.
+            key = ("served model", series.target, event.before, event.after, f"{event.at:%G-%V}")
             send_notice(project, store, key, Section(title, facts), "info", now, series.suite)

@@ -92,7 +92,8 @@ class Watcher:
             return None
         order, memory = turn.monitor.order(turn.target), self._memories.get(turn.pair, _Memory())
         run = self.runner.run(order, on_result)
-        if not run.results:
+        # Calls that the budget cut off before any result must still count in the next tick.
+        if not (run.results or (run.calls and self.allowance.exhausted())):
             return None
         # What fails in a monitor's first run is its starting point, and needs no confirming.
         if memory.has_run:
@@ -138,7 +139,11 @@ class Watcher:
             announce(self.project, self.store, now, busy_targets)
             if limit := self.allowance.exhausted():
                 facts = (
-                    ("Next", "Monitors pause until midnight UTC. Raise the limit to go on sooner."),
+                    (
+                        "Next",
+                        "Monitors pause until midnight UTC. With a higher limit they "
+                        "go on at their next slot.",
+                    ),
                 )
                 section = Section(f"driftd has stopped calling models: {limit} is used up", facts)
                 send_notice(

@@ -80,6 +80,8 @@ def load(write):
         ),
         ("extends: s.yaml\n" + OK, "s.yaml:1: extends: s.yaml leads back"),
         ("", "s.yaml:1: cases: the suite has no cases"),
+        ("```yaml\n" + OK, "remove the ``` lines"),
+        (OK.replace("prompt: ", "prompt:\xa0"), "no-break space"),
         ("- a\n", "expected a mapping"),
         (BOMB, "expands to over 1,000,000 values"),
         ("a: " + "[" * 2000 + "]" * 2000, "s.yaml:1"),

@@ -114,13 +114,15 @@ def test_a_new_system_prompt_keeps_the_history_and_is_named(world):
     assert "the prompt changed on 4 Jan 2027 19:00 UTC" in alert["text"]
 
 
-def test_a_new_served_model_is_one_informational_alert(world):
+def test_a_new_served_model_and_its_rollback_are_one_informational_alert_each(world):
     world.configure(monitors=["a", "b"])
     for name in ("shop-1", "shop-2", "shop-1", "shop-2"):
         world.advance(1, lambda _, name=name: completion("yes", model=name))
 
-    [alert] = world.hook.bodies
-    assert (alert["severity"], alert["summary"]) == ("info", "prod is now served by shop-2")
+    assert [(alert["severity"], alert["summary"]) for alert in world.hook.bodies] == [
+        ("info", "prod is now served by shop-2"),
+        ("info", "prod is now served by shop-1"),
+    ]
 
 
 def test_a_judge_outage_is_not_a_drop(world, serve):
@@ -339,6 +341,16 @@ def test_a_spent_budget_stops_calls_alerts_once_and_ends_at_midnight(world, limi
     world.advance(1)
 
     assert len(world.model.requests) == 35
+
+
+def test_calls_that_gave_no_result_count_against_the_cap_after_a_restart(world):
+    suite = yes_suite(1) | {"asserts": [{"llm_judge": "Calm"}]}
+    world.configure(suite=suite, judge="prod", max_calls_per_day=3)
+    for _ in range(4):
+        world.restart()
+        world.advance(1, HEALTHY)
+
+    assert (len(world.model.requests), world.told) == (3, ["notice"])
 
 
 def test_the_digest_is_sent_once_a_week(world):

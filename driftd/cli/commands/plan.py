@@ -39,6 +39,9 @@ def command(
 
 
 def _print(plan: Plan) -> None:
+    if not plan.options:
+        say(f"{plan.monitor} on {plan.target}: too few pass/fail scores to forecast from\n", "bold")
+        return
     basis = (
         f"from its {plural(plan.runs, 'run')}"
         if plan.runs

@@ -119,6 +119,7 @@ def _row(each: MonitorStatus, now: datetime) -> tuple[str, ...]:
         if each.is_overdue
         else "due now"
     )
+    upcoming = upcoming if each.next_run_at else "fed from outside"
     return each.monitor, each.target, each.state, rate, str(each.run_count), last, upcoming
 
 
