@@ -68,7 +68,7 @@ def main():
         with store.session(write=True):
             invent_history(store, args.days)
         print(f"{store.database.path.stat().st_size / 2**20:.0f} MB stored", flush=True)
-        for command in (["tick", "--quiet"], ["status"]):
+        for command in (["report"], ["tick", "--quiet"], ["status"]):
             wall_s, cpu_s, megabytes = measure([*DRIFTD, *command], folder)
             print(
                 f"{command[0]}: {wall_s:.1f} s, {cpu_s:.1f} s of CPU, {megabytes:.0f} MB",

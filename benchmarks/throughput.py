@@ -23,6 +23,14 @@ PROMPTCHECK = (
     "import os, promptcheck.providers.groq as groq; from promptcheck.cli import app;"
     "groq._URL = os.environ['MODEL_URL'] + '/chat/completions'; app()"
 )
+# A child's peak memory starts at its parent's, so a small process stands in between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.monotonic()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
 
 
 def write_suites(folder, cases, url):
@@ -56,12 +64,10 @@ def tools(peers):
 
 def measure(command, folder, url=""):
     """Wall seconds, CPU seconds and peak megabytes."""
-    began, environment = time.monotonic(), os.environ | {"MODEL_URL": url, "GROQ_API_KEY": "unused"}
-    process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, command
-    return time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    environment = os.environ | {"MODEL_URL": url, "GROQ_API_KEY": "unused"}
+    launcher = [sys.executable, "-S", "-c", LAUNCHER, *command]
+    done = subprocess.run(launcher, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True)
+    return [float(figure) for figure in done.stdout.split()]
 
 
 def run_suite(program, arguments, cases, delay_s):
