@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from driftd.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from driftd.checks import check
     from driftd.core import CallError, DriftdError, Score, Transcript
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
         run,
     )
 
-__version__ = "0.1.0"
 # `compare` is in driftd.sdk only: here that name is a package's.
 __all__ = [
     "CallError",

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from driftd import __version__
+from driftd.version import __version__
 
 COMMANDS = {
     "Get started": {

@@ -17,9 +17,9 @@ from urllib.parse import urlsplit
 import requests
 from urllib3.exceptions import HTTPError
 
-from driftd import __version__
 from driftd.core import CallError, Json
 from driftd.net.deadline import Deadlines, WatchedAdapter
+from driftd.version import __version__
 
 MOST_BODY_BYTES = 4 * 2**20
 _MOST_KEPT_CONNECTIONS = 256
