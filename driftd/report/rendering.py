@@ -8,10 +8,11 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from driftd import incidents
 from driftd.core import metric_named, plural, printable
 from driftd.report import addresses, words
 from driftd.report.charts import found_at
-from driftd.version import __version__, incidents
+from driftd.version import __version__
 
 _HERE = Path(__file__).parent
 
