@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from driftd.version import __version__ as __version__
-
 if TYPE_CHECKING:
     from driftd.checks import check
     from driftd.core import CallError, DriftdError, Score, Transcript
@@ -46,13 +44,13 @@ __all__ = [
     "run",
 ]
 
-_HOMES = {"check": "checks"} | dict.fromkeys(
+_HOMES = {"check": "checks", "__version__": "version"} | dict.fromkeys(
     ("CallError", "DriftdError", "Score", "Transcript"), "core"
 )
 
 
 def __getattr__(name: str) -> Any:
     """Names are imported on first use, so that `import driftd` costs nothing."""
-    if name not in __all__:
+    if name not in (*__all__, "__version__"):
         raise AttributeError(f"module 'driftd' has no attribute {name!r}")
     return getattr(import_module(f"driftd.{_HOMES.get(name, 'sdk')}"), name)

@@ -9,6 +9,7 @@ import numpy as np
 from driftd.core import DAY_S, Scope
 from driftd.detect.panel import Panel
 from driftd.stats import (
+    MEMORY,
     STEP_EQUIVALENT,
     Belief,
     Contrast,
@@ -36,6 +37,7 @@ _LONG_WINDOW, _MANY_EVENTS = 48, 30
 # Frequent runs trace a daily cycle as well as spells. One disturbance fitted to both forgets too
 # fast, so its effect is taken to be this much larger.
 _CAUTION_BY_GAP_S = {3600: 1.5, 4 * 3600: 1.0}
+_RUNS_BEFORE_JUMP, _LONG_MEMORY = 4, 0.8
 # Priors. Spells usually last up to half a day, and move the log-odds by up to about 0.4.
 _CHANCE_OF_NO_SPELLS = 0.25
 _USUAL_SPELL_S = DAY_S / 2
@@ -70,6 +72,7 @@ class _Windows:
     information: Floats
     variance: Floats
     share: Floats
+    growth: Floats
     # Of [window, candidate noise].
     inflation: Floats
 
@@ -188,11 +191,11 @@ class Group:
         skew = np.maximum((1 - 2 * totals.mean[stops]) * in_minority, 0)
         return ratio(self.total(variance * skew, stops, 3), self.total(variance, stops, 2))
 
-    def _belief(self, rows: Ints, stops: Ints) -> Belief:
+    def _belief(self, rows: Ints, stops: Ints, later: tuple[Ints, Ints] | None = None) -> Belief:
         spell_rows = np.maximum(_USUAL_SPELL_S / self.panel.gap_s[stops - 1], 2)
         if not self.panel.binary:
             return self._noise.belief(
-                rows, log_prior(spell_rows, np.full(len(rows), 100), _CHANCE_OF_NO_SPELLS)
+                rows, log_prior(spell_rows, np.full(len(rows), 100), _CHANCE_OF_NO_SPELLS), later
             )
         variance = running(self._each_run[1])[rows] / rows + _LEAST_COUNT_VARIANCE
         prior = log_prior(spell_rows, _USUAL_LOG_ODDS_VARIANCE * variance, _CHANCE_OF_NO_SPELLS)
@@ -219,6 +222,7 @@ class Group:
             excess=excess,
             information=information,
             variance=self.total(contrast.information * panel.case_variance[known], known, 2),
+            growth=growth,
             share=window / (stops + panel.archived_runs),
             inflation=inflation(window, starts + float(panel.archived_runs), growth),
         )
@@ -226,7 +230,7 @@ class Group:
             self.total(contrast.information * panel.totals.mean[starts], known), information
         )
         if not panel.binary:
-            return self._measure_graded(windows, height, before)
+            return self._measure_graded(windows, shape, before)
         jump = self._jump(contrast, stops) * panel.lumpiness[stops - 1]
         if shape == "ramp":
             # Failures that all sit at the top of the ramp are fewer, and larger, than its average.
@@ -234,15 +238,34 @@ class Group:
             jump = jump * np.clip(ratio(excess, flat), height, 1)
         return self._measure_binary(windows, contrast, jump, before)
 
-    def _measure_graded(self, of: _Windows, height: float, before: Floats) -> Measure:
+    def _measure_graded(self, of: _Windows, shape: Shape, before: Floats) -> Measure:
         scale, outlier = (each[of.calm] for each in self._power)
-        jump = height * outlier * np.sqrt(ratio(of.variance, of.information))
-        exponent = scale * tail_exponent(of.excess, of.variance * scale, jump, of.share)
-        belief = self._belief(of.calm, of.stops)
+
+        def exponent_of(excess: Floats, variance: Floats, information: Floats) -> Floats:
+            jump = STEP_EQUIVALENT[shape][0] * outlier * np.sqrt(ratio(variance, information))
+            return scale * tail_exponent(excess, variance * scale, jump, of.share)
+
+        exponent, inflated = exponent_of(of.excess, of.variance, of.information), of.inflation
+        # The noise of graded values is known only from the data, and a window is data too.
+        later = (np.minimum(of.starts + 1, of.stops), of.stops) if shape == "step" else None
+        belief = self._belief(of.calm, of.stops, later)
+        if shape == "step":
+            # Noise with a long memory can wander far, but it cannot jump there.
+            firsts = np.maximum(of.starts - _RUNS_BEFORE_JUMP, 0)
+            near = self.panel.totals.jump(firsts, of.starts, of.stops)
+            spread = self.total(
+                near.information * self.panel.case_variance[of.starts], of.starts, 2
+            )
+            sudden = exponent_of(
+                self.total(near.excess, of.starts), spread, self.total(near.information, of.starts)
+            )
+            nearby = inflation((of.stops - of.starts) * 1.0, (of.starts - firsts) * 1.0, of.growth)
+            as_good = nearby * (exponent / np.maximum(sudden, 1e-12 * exponent + 1e-300))[:, None]
+            inflated = np.where(MEMORY >= _LONG_MEMORY, np.clip(as_good, 1e-6, inflated), inflated)
         return Measure(
             rise=ratio(of.excess, of.information),
             before=before,
-            evidence=belief.evidence(exponent, of.inflation),
+            evidence=belief.evidence(exponent, inflated),
             exponent=exponent,
             inflation=belief.variance(of.inflation),
             variance=ratio(of.variance, of.information**2),

@@ -4,10 +4,11 @@ from driftd.stats.arrays import Bools, Floats, Ints, ratio, running
 from driftd.stats.contrasts import STEP_EQUIVALENT, Contrast, Shape, Totals, as_rows, tail_exponent
 from driftd.stats.estimates import mixture_quantiles, slope_with_margin
 from driftd.stats.exact import Stratum, paired_tails
-from driftd.stats.noise import Belief, Noise, inflation, log_prior
+from driftd.stats.noise import MEMORY, Belief, Noise, inflation, log_prior
 from driftd.stats.rates import Z_90, burst_limit, log_bayes_factor, wilson_interval
 
 __all__ = [
+    "MEMORY",
     "STEP_EQUIVALENT",
     "Z_90",
     "Belief",

@@ -65,6 +65,18 @@ class Totals:
         compared = (self.count[first] > 0) & (information > 1e-6)
         return Contrast(excess * compared, information * compared, exposure)
 
+    def jump(self, firsts: Ints, starts: Ints, stops: Ints) -> Contrast:
+        """A step contrast whose reference is only the rows from each first up to its start."""
+        before, after = (
+            self.count[starts] - self.count[firsts],
+            self.count[stops] - self.count[starts],
+        )
+        rise = ratio(self.sum[stops] - self.sum[starts], after) - ratio(
+            self.sum[starts] - self.sum[firsts], before
+        )
+        information = ratio(before * after, before + after)
+        return Contrast(rise * information, information, after)
+
 
 def as_rows(rows: Ints) -> slice | Ints:
     """Consecutive rows are read in place, which is several times faster than gathering them."""

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from driftd.stats.arrays import Floats, Ints, running
+from driftd.stats.arrays import Floats, Ints, ratio, running
 
 _MEMORIES = (0.0, 0.4, 0.65, 0.8, 0.9, 0.96, 0.99)
 _STRENGTHS = (0.1, 0.25, 0.6, 1.5, 4.0, 10.0, 30.0, 100.0, 1000.0)
@@ -66,23 +66,41 @@ class Noise:
         self._residuals, self._least_variance = residuals, least_variance
 
     @cached_property
-    def _squared_errors(self) -> Floats:
+    def _errors(self) -> Floats:
         # error[t] += carry * error[t - 1], by doubling: all candidates at once, in a few passes.
-        errors = self._residuals[:, None] - np.outer(np.r_[0, self._residuals[:-1]], MEMORY)
+        errors: Floats = self._residuals[:, None] - np.outer(np.r_[0, self._residuals[:-1]], MEMORY)
         reach, carry = 1, _CARRY
         while reach < len(errors) and carry.max() > 1e-9:
             errors[reach:] += carry * errors[:-reach]
             reach, carry = 2 * reach, carry**2
-        squares = errors**2
+        return errors
+
+    @cached_property
+    def _squared_errors(self) -> Floats:
+        squares = self._errors**2
         if self._least_variance is not None:
             squares += np.outer(self._least_variance, _GAIN_ON_WHITE)
         return running(squares / _INNOVATION_VARIANCE)
 
-    def belief(self, rows: Ints, log_prior: Floats) -> Belief:
-        """What the first `rows` residuals say, for each of several row counts."""
+    def _around_new_level(self, starts: Ints, stops: Ints) -> Floats:
+        """The squared errors of these rows, less what a step before them would explain."""
+        # A step shows in the residuals as 1 / row, since their mean slowly takes it in.
+        trace = 1 / np.arange(1.0, len(self._residuals) + 1)[:, None]
+        sums = running(self._errors * trace), running(trace**2), self._squared_errors
+        along, norm, squares = (each[stops] - each[starts] for each in sums)
+        left: Floats = squares - ratio(along**2, norm) / _INNOVATION_VARIANCE
+        return np.maximum(left, 0)
+
+    def belief(
+        self, rows: Ints, log_prior: Floats, after_step: tuple[Ints, Ints] | None = None
+    ) -> Belief:
+        """What the first `rows` residuals say, and those of a later stretch at a new level."""
         squares = self._squared_errors[rows]
         # The first residual has no past to be a residual of.
         count = np.maximum(rows - 1.0, 1)[:, None]
+        if after_step:
+            squares = squares + self._around_new_level(*after_step)
+            count = count + np.maximum(after_step[1] - after_step[0] - 1, 0)[:, None]
         fit = log_prior - count / 2 * np.log(_INNOVATION_VARIANCE)
         if self._least_variance is None:
             fit, scale, freedom = fit - squares / 2, np.ones((1, 1)), None

@@ -213,6 +213,15 @@ def test_run_means_that_never_varied_can_still_step():
     assert changes(np.r_[[0.57] * 30, [0.569] * 30][:, None], metric="score") == []
 
 
+@pytest.mark.parametrize("runs_per_day", [1, 24])
+@pytest.mark.parametrize(("sds", "within"), [(20, 4), (6, 30)])
+def test_a_plain_step_in_a_month_of_run_means_is_found(runs_per_day, sds, within):
+    table = np.random.default_rng(0).normal(0.9, 0.01, (30 + within, 1))
+    table[30:] -= 0.01 * sds
+
+    assert changes(table, metric="score", runs_per_day=runs_per_day) == ["opened"]
+
+
 def test_independent_repeats_find_a_drop_sooner():
     rng = np.random.default_rng(0)
     table = (rng.random((200, 20, 8)) < np.r_[[0.8] * 100, [0.7] * 100][:, None, None]) * 1.0

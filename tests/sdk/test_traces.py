@@ -17,6 +17,7 @@ EVERY_CHECK = {
     "ends_with": "}",
     "regex": r"\d",
     "not_empty": True,
+    "not_truncated": True,
     "min_length": 2,
     "max_length": 20,
     "json_valid": True,
