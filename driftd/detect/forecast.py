@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from driftd.core import (
     DAY_S,
@@ -69,7 +69,7 @@ class Forecast:
         before = panel.totals.count[-1][used] * factor
         after = per_run[used] * window * effort.repeats
         rate = (panel.totals.sum[-1][used] + 0.1) / (panel.totals.count[-1][used] + 0.2)
-        risen = expit(logit(rate) + _LOG_ODDS_SHIFTS[:, None])
+        risen = scipy.special.expit(scipy.special.logit(rate) + _LOG_ODDS_SHIFTS[:, None])
         information, share = before * after / (before + after), after / (before + after)
         pooled = rate + share * (risen - rate)
         spread = information * pooled * (1 - pooled)

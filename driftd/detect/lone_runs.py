@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import pdtrc
+import scipy
 
 from driftd.core import YEAR_S
 from driftd.detect.budget import least_reference
@@ -82,4 +82,4 @@ def _become_frequent(lone: list[int], row: int) -> bool:
     """An intermittent fault is made of lone runs. Once they crowd together, they count."""
     recent = sum(earlier > row - _RECENT_ROWS for earlier in lone)
     usual_rate = (len(lone) - recent + 0.5) / max(row - _RECENT_ROWS, _RECENT_ROWS)
-    return recent >= _CROWD and bool(pdtrc(recent, usual_rate * _RECENT_ROWS) < 1e-3)
+    return recent >= _CROWD and bool(scipy.special.pdtrc(recent, usual_rate * _RECENT_ROWS) < 1e-3)
