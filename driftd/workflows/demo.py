@@ -28,6 +28,8 @@ from driftd.workflows.watching import Turn, Watcher
 DAYS = 90
 DECAY_FROM_DAY = 40
 _RUNS_PER_DAY = 2
+# Analysing runs in small batches finds the same as analysing each, in half the time.
+_RUNS_PER_ANALYSIS = 4
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ def run_demo(folder: Path, today: datetime, on_day: Callable[[], None] = lambda:
             for target in models:
                 watcher.observe(Turn(monitor, target, now))
             if number % _RUNS_PER_DAY == 0:
+                on_day()
+            if number % _RUNS_PER_ANALYSIS == 0:
                 watcher.take_in()
                 watcher.announce()
                 deliver(
@@ -96,7 +100,6 @@ def run_demo(folder: Path, today: datetime, on_day: Callable[[], None] = lambda:
                     watcher.services.secrets.redact,
                     clock,
                 )
-                on_day()
         report = publish(project, watcher.store, now)
     watcher.close()
     return Demo(decay[0], alerts, report)
