@@ -1,6 +1,5 @@
 """The groups of cases that are tested together, each with the noise that its cases share."""
 
-# A case that fails this often counts half among the steady ones.
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +24,7 @@ from driftd.stats import (
     tail_exponent,
 )
 
+# A case that fails this often counts half among the steady ones.
 _STEADY_RATE = 0.025
 # A single failure among cases that never fail would otherwise be an infinite residual.
 _LEAST_COUNT_VARIANCE = 0.25
