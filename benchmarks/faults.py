@@ -223,8 +223,7 @@ class Rig:
             problems.append("a slot was run twice")
         problems += [each.text for each in store.state.read().problems]
         expected = replay("support", "prod", store.history(series), POLICY).incidents
-        if {e.id: e.timeline for e in incidents} != {e.id: e.timeline for e in expected}:
-            problems.append("the incidents differ from those of an undisturbed replay")
+        problems += _differences(incidents, expected)
         alerts = {body["id"]: body for body in self.hook.bodies}
         problems += _problems_with_alerts(alerts, incidents, store)
         return Audit(len(runs), len(incidents), len(alerts), self._repeats, problems)
@@ -232,6 +231,15 @@ class Rig:
     def close(self):
         self.model.close()
         self.hook.close()
+
+
+def _differences(incidents, replayed):
+    stored, expected = ({each.id: each.timeline for each in side} for side in (incidents, replayed))
+    return [
+        f"{key} is {stored.get(key)}, but an undisturbed replay gives {expected.get(key)}"
+        for key in sorted(stored.keys() | expected.keys())
+        if stored.get(key) != expected.get(key)
+    ]
 
 
 def _problems_with_alerts(alerts, incidents, store):

@@ -231,6 +231,11 @@ def _while_open(
     if further is None:
         return _Step(last, replace(state, reference=reference, incident=incident))
     incident, is_news = worsened(incident, further)
-    # The search goes on from this run, so that the same step is not found again and again.
-    state = replace(state, reference=Reference(last), incident=incident)
+    # The search starts from the new level, so that the same step is not found again and again.
+    # A change that is no news yet may still be growing, so it first has to last.
+    if is_news:
+        reference = Reference(last)
+    elif last - further.onset_run >= p.SETTLING_RUNS:
+        reference = Reference(last - p.SETTLING_RUNS)
+    state = replace(state, reference=reference, incident=incident)
     return _Step(last, state, "worsened" if is_news else None, incident.explanation)

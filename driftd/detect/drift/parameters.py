@@ -144,6 +144,8 @@ RELAPSE_RUNS, RELAPSE_FACTOR = 16, 3
 RETIRED_AFTER_RUNS = 8
 # An open incident alerts again when its change has grown by this factor.
 CLEARLY_WORSE = 1.5
+# A smaller further change is measured again at each run, until it has lasted this many.
+SETTLING_RUNS = 16
 # An improvement becomes the reference after this time or this many runs, whichever comes first.
 # Until then a return to the old level is not a regression.
 TRIAL_S, LONGEST_TRIAL_RUNS = 7 * DAY_S, 400
