@@ -5,6 +5,7 @@ from driftd.alerts.compose import commands, incident_address, served_model_secti
 from driftd.alerts.digest import digest_section
 from driftd.alerts.notices import (
     analysis_section,
+    drop_at_edit_section,
     first_safety_section,
     notice,
     problem_section,
@@ -28,6 +29,7 @@ __all__ = [
     "channels_for",
     "commands",
     "digest_section",
+    "drop_at_edit_section",
     "exposed_to",
     "first_safety_section",
     "has_untried",

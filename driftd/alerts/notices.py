@@ -49,6 +49,15 @@ def first_safety_section(run: Run, link: str | None) -> Section | None:
     )
 
 
+def drop_at_edit_section(pair: SeriesKey, before: float, after: float) -> Section:
+    facts = (
+        ("Cause", "Either the new cases or checks are harder, or the product broke at that time."),
+        ("Next", "Read the failures in the report. driftd takes the new level as normal."),
+    )
+    title = f"pass rate {before:.0%} -> {after:.0%} with an edit that restarted most cases"
+    return Section(f"{series_text(*pair)}: {title}", facts)
+
+
 def spent_budget_section(limit: str) -> Section:
     next_step = (
         "Monitors pause until midnight UTC. With a higher limit they go on at their next slot."

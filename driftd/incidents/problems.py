@@ -61,7 +61,7 @@ _WORDING: dict[ProblemKind, ProblemWording] = {
         "driftd can send alerts to all its channels again",
     ),
     "feed": ProblemWording(
-        "scores have stopped arriving, so drift would go unseen",
+        "scores are not arriving, so drift would go unseen",
         "Look at the job that sends them. If such pauses are normal, set `longest_pause`.",
         "scores are arriving again",
     ),
@@ -110,3 +110,7 @@ class Problem:
     @property
     def text(self) -> str:
         return f"{self.wording.began}: {self.detail or self.cause}"
+
+    @property
+    def with_next_step(self) -> str:
+        return f"{self.text.rstrip('.')}. {self.wording.next_step}"

@@ -3,7 +3,7 @@
 import logging
 from datetime import datetime, timedelta
 
-from driftd.alerts import analysis_section
+from driftd.alerts import analysis_section, drop_at_edit_section
 from driftd.checks import refreshed_anchors
 from driftd.core import Monitor, Project, SeriesKey, from_epoch, one_line
 from driftd.detect import DRIFT, SAFETY, first_needed_run
@@ -15,6 +15,7 @@ from driftd.monitoring.dispatch import (
     queue_served_model_notices,
 )
 from driftd.monitoring.replay import find_incidents
+from driftd.monitoring.restarts import drop_at_edit
 from driftd.store import Series, Store, is_store_fault
 
 _log = logging.getLogger(__name__)
@@ -58,6 +59,10 @@ def _analyse(project: Project, store: Store, series: Series, now: datetime) -> d
         queue_served_model_notices(project, store, series, history, since, now)
         if state.of(SAFETY).categories and not before.of(SAFETY).categories:
             queue_first_safety_notice(project, store, series, before.next_run, now)
+        if drop := drop_at_edit(store, series, state.reference_runs):
+            section = drop_at_edit_section(series.pair, drop.before, drop.after)
+            key = "drop at edit", series.id, drop.edit
+            queue_notice(project, store, key, section, "warning", now, series.suite)
         if monitor.judge:
             _freeze_anchors(store, monitor, series)
         _record_outcome(project, store, series, None, now)

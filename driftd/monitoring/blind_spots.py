@@ -1,6 +1,6 @@
 """Find the monitors that run without any error, and still could not see drift."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise, takewhile
 from statistics import median
@@ -11,13 +11,15 @@ from driftd.core import (
     RUNS_TO_LEARN,
     Monitor,
     Project,
+    RunSummary,
+    SeriesKey,
     plural,
     spoken_duration,
 )
-from driftd.incidents import Problem, moment_text, name_text, series_text
-from driftd.store import Series, Store
+from driftd.incidents import Problem, kind_of, moment_text, name_text, series_text
+from driftd.store import Series, State, Store
 
-_RHYTHM_SPAN = timedelta(weeks=4)
+_DAY, _RHYTHM_SPAN = timedelta(days=1), timedelta(weeks=4)
 # A past pause may have been a fault, so it stretches the wait only up to this.
 _LONGEST_LEARNT_PAUSE = timedelta(weeks=1)
 # One flaky case often fails a few times in a row, so it takes this many runs and results.
@@ -29,35 +31,42 @@ _TOLD_BY_METRIC = {ERRORS.name: "cases", "pass": "all fail"}
 
 
 def blind_spots(
-    project: Project, store: Store, noted: Sequence[Problem], now: datetime
+    project: Project,
+    store: Store,
+    series: Mapping[SeriesKey, Series],
+    last_runs: Mapping[SeriesKey, RunSummary],
+    state: State,
+    now: datetime,
 ) -> list[Problem]:
-    """`noted` has the problems that were known before. One of those ends only on evidence."""
-    series, last_runs = store.series.monitored(), store.runs.last_of_monitors()
+    """A blind spot that the state already knows of ends only on evidence."""
+    noted = state.problems
     watched = [(m, (m.name, t)) for m, t in project.monitor_targets if (m.name, t) in last_runs]
     open_incidents = [each for each in store.incidents.open_or_unannounced() if not each.ending]
     told = {(each.pair, _TOLD_BY_METRIC.get(each.metric)) for each in open_incidents}
+    down = {each.pair for each in open_incidents if kind_of(each).meaning == "blind"}
     with_errors = [
         series[pair]
         for monitor, pair in watched
-        if last_runs[pair].error and ERRORS.name not in monitor.policy.ignore
+        if last_runs[pair].unknown and ERRORS.name not in monitor.policy.ignore
     ]
     never = store.runs.never_evaluated(with_errors, RUNS_TO_LEARN, _REJECTED_RUNS)
     # Once it is known, it lasts until those cases have an answer, whatever their errors are.
     known = {each.subject for each in noted if each.kind == "cases"}
     still = [each for each in with_errors if series_text(*each.pair) in known]
     never |= store.runs.never_evaluated(still, _REJECTED_RUNS, _REJECTED_RUNS)
-    problems = []
+    problems = [*_feeds_that_never_began(project, last_runs, state, now)]
     for monitor, pair in watched:
         subject, last = series_text(*pair), last_runs[pair]
         old = {each.kind: each for each in noted if each.subject == subject}
         found = [*_stopped_feed(monitor, store, series[pair], subject, now)]
-        if last.pass_rate is None:
+        if last.pass_rate is None and (pair in down or not monitor.is_fed):
             # A run without any verdict is an outage's business, and shows nothing about these.
             found += [old[kind] for kind in ("cases", "all fail") if kind in old]
         elif cases := never.get(series[pair].id):
             names = ", ".join(map(name_text, cases[:3])) + ", ..." * (len(cases) > 3)
             cause = f"{subject}: {plural(len(cases), 'case')} ({names})"
-            found.append(Problem("cases", cause, subject, f"{cause}: {last.error}"))
+            detail = f"{cause}: {last.error}" if last.error else ""
+            found.append(Problem("cases", cause, subject, detail))
         if last.pass_rate == 0:
             found += _all_fail(monitor, store, series[pair], subject)
         # A cache lets a fresh reply through whenever its copy expires.
@@ -82,8 +91,29 @@ def longest_pause(times: Sequence[datetime]) -> timedelta:
     longest = max(pause for end, pause in pauses if end > recent[-1] - _RHYTHM_SPAN)
     usual = timedelta(seconds=median(pause.total_seconds() for _, pause in pauses))
     # A feed that is not yet a day old has had no night to show.
-    least = timedelta(days=recent[-1] - recent[0] < timedelta(days=1))
+    least = _DAY if recent[-1] - recent[0] < _DAY else timedelta(0)
     return max(4 * usual, min(2 * longest, _LONGEST_LEARNT_PAUSE), least)
+
+
+def awaited_feeds(
+    project: Project, last_runs: Mapping[SeriesKey, RunSummary]
+) -> dict[str, Monitor]:
+    """The fed monitors that have had no score yet, by monitor and target in words."""
+    return {
+        series_text(monitor.name, target): monitor
+        for monitor, target in project.monitor_targets
+        if monitor.is_fed and (monitor.name, target) not in last_runs
+    }
+
+
+def _feeds_that_never_began(
+    project: Project, last_runs: Mapping[SeriesKey, RunSummary], state: State, now: datetime
+) -> Iterator[Problem]:
+    for subject, monitor in awaited_feeds(project, last_runs).items():
+        allowed = monitor.longest_pause or _LONGEST_LEARNT_PAUSE
+        if now - state.awaited_since.get(subject, now) > allowed:
+            cause = f"{subject}: none has ever arrived, in over {spoken_duration(allowed)}"
+            yield Problem("feed", cause, subject)
 
 
 def _stopped_feed(

@@ -8,7 +8,7 @@ from driftd.alerts import Delivery
 from driftd.core import RUNS_TO_LEARN, Project, RunTotals, SeriesKey
 from driftd.files import shown_path
 from driftd.incidents import BLIND_SPOTS, Problem, name_text, series_text
-from driftd.monitoring.blind_spots import blind_spots
+from driftd.monitoring.blind_spots import awaited_feeds, blind_spots
 from driftd.monitoring.problems import Problems
 from driftd.store import DAMAGED, State, Store
 
@@ -30,9 +30,7 @@ def review(project: Project, store: Store, problems: Problems, now: datetime) ->
         problems.replace_all("set aside", runs_set_aside(store))
         subjects = {subject_of((each.name, target)) for each, target in project.monitor_targets}
         problems.forget_blind_spots(except_of=subjects)
-        blind = blind_spots(project, store, store.state.read().problems, now)
-        for kind in BLIND_SPOTS:
-            problems.replace_all(kind, [each for each in blind if each.kind == kind])
+        _review_blind_spots(project, store, problems, now)
         problems.keep_only("run", subjects)
         problems.keep_only("check", subjects)
         store.outbox.store_attempts()
@@ -40,6 +38,19 @@ def review(project: Project, store: Store, problems: Problems, now: datetime) ->
         problems.replace_all("channel", _failing_channels(project, pending))
         _prove_store_works(store, problems.of("store"))
     problems.end("store")
+
+
+def _review_blind_spots(project: Project, store: Store, problems: Problems, now: datetime) -> None:
+    series, last_runs = store.series.monitored(), store.runs.last_of_monitors()
+    state = store.state.read()
+    awaited = {
+        subject: min(state.awaited_since.get(subject, now), now)
+        for subject in awaited_feeds(project, last_runs)
+    }
+    store.state.update(lambda old: replace(old, awaited_since=awaited))
+    blind = blind_spots(project, store, series, last_runs, state, now)
+    for kind in BLIND_SPOTS:
+        problems.replace_all(kind, [each for each in blind if each.kind == kind])
 
 
 def subject_of(pair: SeriesKey) -> str:

@@ -35,7 +35,7 @@ def project_status(project: Project, store: Store, now: datetime) -> ProjectStat
         silences, state = store.incidents.silences(now), store.state.read()
         # These are looked for anew, so that they show even while no driftd is running.
         found = [*lost_runs(project, store, state, now), *runs_set_aside(store)]
-        found += blind_spots(project, store, state.problems, now)
+        found += blind_spots(project, store, series, last_runs, state, now)
     since = {(each.kind, each.subject): each.since for each in state.problems}
     problems = (
         *(each for each in state.problems if each.kind not in _LOOKED_FOR_ANEW),

@@ -88,10 +88,10 @@ class RunsTable:
         rows = self._db.rows(
             f"""SELECT series, list(id ORDER BY id) FROM (
                 SELECT series, id FROM (
-                    SELECT cases.series, id, age,
-                        bool_and(status = 'unknown' AND failure IS NOT NULL) AS is_error,
+                    SELECT cases.series, id, age, bool_and(value = 1) AS is_error,
                         is_error AND bool_and(failure = 'rejected') AS is_rejected
                     FROM results JOIN ({latest}) USING (run) JOIN cases ON cases.key = case_key
+                    JOIN (FROM measurements WHERE metric = 'error') USING (run, case_key, repeat)
                     GROUP BY cases.series, id, age
                 ) GROUP BY series, id HAVING count(*) FILTER (is_error) = {runs}
                     OR count(*) FILTER (is_rejected AND age <= {runs_if_rejected})

@@ -56,7 +56,7 @@ class Attempt:
 
 @stored_fields(
     "revision data_dir config_changed_ns channels problems notices attempts newest_run slots "
-    "spending"
+    "spending awaited_since"
 )
 @dataclass(frozen=True)
 class State:
@@ -77,6 +77,8 @@ class State:
     # The last slot that ran, by monitor and target.
     slots: Mapping[str, Mapping[str, datetime]] = field(default_factory=dict)
     spending: DaySpending | None = None
+    # For each fed monitor and target without any score: since when driftd has waited for one.
+    awaited_since: Mapping[str, datetime] = field(default_factory=dict)
 
 
 class StateFile:

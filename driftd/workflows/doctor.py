@@ -64,7 +64,7 @@ def _store(runtime: Runtime) -> _Outcomes:
         fix = f"if it was renamed, carry it over with `driftd rename {kind} {old} NEW_NAME`"
         yield "note", f"the history of {monitor} on {target} is no longer in the config; {fix}"
     for problem in status.problems:
-        yield "failed", f"{problem.text.rstrip('.')}. {problem.wording.next_step}"
+        yield "failed", problem.with_next_step
     for each in status.monitors:
         where, run = f"{each.monitor} on {each.target}", each.last_run
         if each.error:

@@ -42,7 +42,7 @@ def test_each_feed_that_stops_is_told_once_and_again_when_it_resumes(world):
     feed(world, "one", 1)
     world.tick()
 
-    stopped = "scores have stopped arriving, so drift would go unseen"
+    stopped = "scores are not arriving, so drift would go unseen"
     assert world.summaries == [stopped, stopped, "scores are arriving again"]
     assert "one on prod: none since" in json.dumps(world.hook.bodies[0])
     assert states(world) == ["steady", "blind"]
@@ -50,6 +50,33 @@ def test_each_feed_that_stops_is_told_once_and_again_when_it_resumes(world):
     world.configure(monitors={"one": {"targets": ["prod"]}})
     world.tick()
     assert (len(world.summaries), world.status.problems) == (3, ())
+
+
+def test_a_feed_that_never_begins_is_told(world):
+    world.configure(monitors={"one": {"targets": ["prod"], "longest_pause": "1d"}})
+    world.tick(3, minutes=11 * 60)
+    assert (states(world), world.summaries) == (["blind"], [])
+
+    world.tick(2)
+    assert "one on prod: none has ever arrived, in over 24 hours" in json.dumps(world.hook.bodies)
+    feed(world, "one", 30)
+    world.tick()
+    assert (states(world), len(world.summaries)) == (["steady"], 2)
+
+
+def test_a_case_that_never_has_a_score_in_a_feed_without_verdicts_is_told(world, driftd):
+    world.configure(monitors={"one": {"targets": ["prod"]}})
+    rows = [
+        f"{(world.now - run * HOUR).isoformat()},one,prod,{case},{value}"
+        for run in range(10)
+        for case, value in (("a", 0.7), ("b", 0.8), ("c", 0.9), ("lost", ""))
+    ]
+    Path("s.csv").write_text("\n".join(["time,suite,model,case,value", *rows]))
+    assert driftd("import", "s.csv").code == 0
+    world.tick()
+
+    assert states(world) == ["blind"]
+    assert "1 case (lost)" in json.dumps(world.hook.bodies)
 
 
 def test_the_longest_pause_can_be_set(world):

@@ -112,6 +112,18 @@ def test_a_monitor_whose_inputs_or_only_check_changed_is_learning(world, change)
     assert world.status.monitors[0].state == "steady"
 
 
+@pytest.mark.parametrize("change", [{"prompt": "{} "}, {}])
+def test_a_collapse_at_an_edit_that_restarts_every_case_is_told_once(world, change):
+    edit(world, YES)
+    world.advance(12, HEALTHY)
+    edit(world, YES if change else {"equals": "yes"}, **change)
+    world.advance(12, lambda request: "no" if int(request.prompt) < 6 else "yes")
+
+    assert world.summaries == [
+        "support on prod: pass rate 100% -> 40% with an edit that restarted most cases"
+    ]
+
+
 def test_an_incident_whose_check_was_replaced_does_not_count_as_recovered(world):
     edit(world, YES)
     world.advance(12, HEALTHY)

@@ -94,7 +94,7 @@ def _print(status: ProjectStatus) -> None:
                 "bold",
             )
             print_table(("", ""), facts(incident))
-    notes = [f"{each.text.rstrip('.')}. {each.wording.next_step}" for each in status.problems]
+    notes = [each.with_next_step for each in status.problems]
     notes += [note for each in monitors for note in _notes(each)]
     notes += [
         f"Channel {c.name} has {plural(c.waiting, 'alert')} waiting: {c.error or _UNTRIED}"
