@@ -10,13 +10,13 @@ report:
 targets:
   prod:
     provider: openai                         # or any compatible server, with base_url
-    model: gpt-4o
+    model: gpt-6-sol
     api_key_env: OPENAI_API_KEY
     system: You are the help desk of a kettle shop. Refunds take 5 working days.
     requests_per_minute: 300                 # shared by all monitors
   grader:
     provider: anthropic
-    model: claude-haiku-4-5
+    model: claude-haiku-5-5
 
 judge: grader                                # grades llm_judge and llm_score
 

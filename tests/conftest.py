@@ -120,6 +120,11 @@ class Outcome:
     def json(self):
         return json.loads(self.out)
 
+    @property
+    def rows(self):
+        """Of `sql --json`, each as a list."""
+        return [[*row.values()] for row in self.json["rows"]]
+
 
 @pytest.fixture
 def driftd(capsys, monkeypatch):

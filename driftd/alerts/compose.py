@@ -1,11 +1,12 @@
 """Compose the alerts about incidents."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from driftd.channels import Alert, Section
-from driftd.core import SEVERITIES, Event, plural, short_hash
+from driftd.core import SEVERITIES, Event, mix_text, plural, short_hash
 from driftd.incidents import (
     Incident,
     Update,
@@ -23,6 +24,12 @@ from driftd.incidents import (
 
 _MOST_NAMED = 12
 _MOST_IN_FULL = 6
+_ACTIONS = {
+    "show": "see the cases and their replies",
+    "ack": "no more alerts until it ends",
+    "silence": "pause its alerts",
+    "accept": "close it, and take this level as normal",
+}
 
 
 @dataclass(frozen=True)
@@ -44,10 +51,10 @@ def incident_address(incident: Incident) -> str:
 
 
 def commands(incident: Incident) -> dict[str, str]:
-    """The command line for each action that the incident's kind allows."""
+    """The command line of each thing that a person can do about the incident, and what it does."""
     return {
-        action: f"driftd {action} {incident.id}" + " --for 1d" * (action == "silence")
-        for action in kind_of(incident).actions
+        f"driftd {action} {incident.id}" + " --for 1d" * (action == "silence"): _ACTIONS[action]
+        for action in ("show", *kind_of(incident).actions)
     }
 
 
@@ -86,9 +93,14 @@ def compose(
     )
 
 
-def served_model_section(targets: Sequence[str], event: Event) -> Section:
-    """The notice that the model which these targets ask for is served by another."""
-    served_by = f"now served by {name_text(event.after)}"
+def served_model_section(
+    targets: Sequence[str], event: Event, joined: Collection[str], served: Counter[str]
+) -> Section:
+    """The notice that other models now serve these targets. `served` counts one run's replies."""
+    count = sum(served[model] for model in joined)
+    served_by = f"now served by {name_text(mix_text(joined))}"
+    if count < served.total():
+        served_by += f" for some replies ({count:,} of {served.total():,})"
     change = ("Change", event_text(event))
     closing = ("Next", "Nothing, unless a drift alert follows.")
     if len(targets) == 1:
@@ -101,10 +113,11 @@ def served_model_section(targets: Sequence[str], event: Event) -> Section:
 def _section(incident: Incident, report_url: str | None) -> Section:
     link = report_url and f"{report_url.rstrip('/')}/{incident_address(incident)}"
     if incident.ending:
-        return Section(
-            headline(incident), (("Incident", f"{incident.id}, {change_summary(incident)}"),), link
-        )
-    return Section(headline(incident), facts(incident), link, tuple(commands(incident).values()))
+        note = [("Note", incident.ending.note)] * bool(incident.ending.note)
+        was = ("Incident", f"{incident.id}, {change_summary(incident)}")
+        return Section(headline(incident), (was, *note), link)
+    lines = tuple(f"{line}  # {does}" for line, does in commands(incident).items())
+    return Section(headline(incident), facts(incident), link, lines)
 
 
 def _notes(first: Incident, update: Update, context: Context) -> list[tuple[str, str]]:

@@ -2,11 +2,13 @@
 
 # Imported so that they register themselves.
 from driftd.checks import (  # noqa: F401
-    answers,
+    choices,
     judge,
     leaks,
     limits,
+    numbers,
     refusal,
+    schemas,
     similarity,
     structure,
     text,
@@ -14,16 +16,28 @@ from driftd.checks import (  # noqa: F401
 )
 from driftd.checks.anchors import Anchor, agreement, refreshed_anchors
 from driftd.checks.base import CHECKS, options_of, takes_number, validated
-from driftd.checks.custom import check, gave_no_answer, load_custom_checks
+from driftd.checks.custom import check, gave_no_answer, is_custom, load_custom_checks
 from driftd.checks.deadlines import stop_check_processes
 from driftd.checks.grading import Embed, FunctionGraders, JudgeFunction, grade
 from driftd.checks.judge import needs_judge
 from driftd.checks.lineage import Lineage, comparable_values, lineage_of
+from driftd.checks.revisions import (
+    CHECK_REVISIONS,
+    METRIC_REVISIONS,
+    READING,
+    graded_differently,
+    revision_of,
+)
 from driftd.checks.signs import could_show_caching, unprompted_scripts, with_new_script_sign
 from driftd.checks.similarity import cosine, jaccard, needs_embedder, normalize
+from driftd.checks.tools import UNSEEN_CALLS, needs_tool_calls
 
 __all__ = [
     "CHECKS",
+    "CHECK_REVISIONS",
+    "METRIC_REVISIONS",
+    "READING",
+    "UNSEEN_CALLS",
     "Anchor",
     "Embed",
     "FunctionGraders",
@@ -36,14 +50,18 @@ __all__ = [
     "could_show_caching",
     "gave_no_answer",
     "grade",
+    "graded_differently",
+    "is_custom",
     "jaccard",
     "lineage_of",
     "load_custom_checks",
     "needs_embedder",
     "needs_judge",
+    "needs_tool_calls",
     "normalize",
     "options_of",
     "refreshed_anchors",
+    "revision_of",
     "stop_check_processes",
     "takes_number",
     "unprompted_scripts",

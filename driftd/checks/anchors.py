@@ -25,16 +25,18 @@ class Anchor:
 
 
 def judged_scores(scores: Sequence[Score]) -> tuple[Score, ...]:
-    return tuple(each for each in scores if is_judged(each.check))
+    return tuple(each for each in scores if is_judged(each.label))
 
 
 def refreshed_anchors(anchors: Sequence[Anchor], suite: Suite, run: Run) -> list[Anchor]:
     """Keep the anchors whose case and judge are unchanged, and add new ones from the run."""
     versions = {result.case: result.version for result in run.results}
-    # Cases with a script are left out. Only their last reply is stored, so the conversation cannot
-    # be rebuilt.
+    # Cases with several turns are left out. Only their last reply is stored, so the conversation
+    # cannot be rebuilt.
     usable = {
-        case.id for case in suite.cases if not case.script and any(map(needs_judge, case.checks))
+        case.id
+        for case in suite.cases
+        if not (case.script or case.tool_results) and any(map(needs_judge, case.checks))
     }
     kept = {
         a.case: a

@@ -13,14 +13,15 @@ from typing import Annotated, Any, Protocol, get_type_hints
 
 from pydantic import BeforeValidator, Field, TypeAdapter
 
-from driftd.core import CheckSpec, Json, Message, Registry, Score, Transcript
-from driftd.files import OneOrMore, OrPercent, with_decimal_comma
+from driftd.core import CheckSpec, Json, Message, Registry, Score, Status, Transcript
+from driftd.files import JsonText, OrPercent, Untyped, with_decimal_comma
 
 
 class Graders(Protocol):
     """The models that grade. Both methods raise CallError when they get no answer."""
 
-    def ask_judge(self, messages: Sequence[Message]) -> str: ...
+    def ask_judge(self, messages: Sequence[Message], schema: Json) -> str:
+        """`schema` is the JSON Schema of the answer, for a provider that can enforce one."""
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]: ...
 
@@ -28,8 +29,28 @@ class Graders(Protocol):
 Check = Callable[[Transcript, Graders], Score]
 CHECKS: Registry[Callable[..., Check]] = Registry("check")
 
+
+def _as_texts(value: Any) -> Any:
+    """Read a list that is written in one cell, or that fills a placeholder."""
+    if not isinstance(value, Untyped) or not (value[:1] == "[" and value[-1:] == "]"):
+        return value if isinstance(value, list | tuple) else [value]
+    items = value.readings[-1]
+    is_mark = isinstance(items, list) and len(items) == 1 and _is_number(items[0])
+    if isinstance(items, list) and (isinstance(value, JsonText) or not is_mark):
+        return [str(each) if _is_number(each) else each for each in items]
+    if "," in value:
+        fix = 'write a list as ["one", "two"], and a text in brackets as ["[one, two]"]'
+        raise ValueError(f'"{value:.60}" may be a list or one text; {fix}')
+    # Such as a footnote's mark, "[1]".
+    return [value]
+
+
+def _is_number(value: Json) -> bool:
+    return type(value) in (int, float)
+
+
 Text = Annotated[str, Field(min_length=1)]
-Texts = Annotated[list[Text], OneOrMore, Field(min_length=1)]
+Texts = Annotated[list[Text], BeforeValidator(_as_texts), Field(min_length=1)]
 # A check that is written without a value means `true`.
 Flag = Annotated[bool, BeforeValidator(lambda value: True if value is None else value)]
 Share = Annotated[float, Field(ge=0, le=1), OrPercent]
@@ -69,14 +90,18 @@ def build(spec: CheckSpec) -> Check:
     """Make the scoring function. It applies `not`, and labels each score with the check."""
     check = CHECKS[spec.name](spec.value, **spec.options)
 
-    def labelled(transcript: Transcript, graders: Graders) -> Score:
+    def run(transcript: Transcript, graders: Graders) -> Score:
         score = check(transcript, graders)
-        status = score.status
-        if spec.negated and status != "unknown":
-            status = "fail" if status == "pass" else "pass"
-        return Score(status, score.reason, score.metric, score.value, spec.label)
+        if spec.negated and score.status != "unknown":
+            status: Status = "fail" if score.status == "pass" else "pass"
+            score = replace(score, status=status, failed_parts=())
+        return labelled(score, spec)
 
-    return labelled
+    return run
+
+
+def labelled(score: Score, spec: CheckSpec) -> Score:
+    return replace(score, check=spec.title or spec.label, kind=spec.label if spec.title else "")
 
 
 def quoted(texts: Sequence[str]) -> str:

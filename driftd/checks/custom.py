@@ -95,6 +95,12 @@ def load_custom_checks(path: Path) -> None:
         _register(custom, partial(_score_in, pool, name, custom.timeout_s))
 
 
+def is_custom(name: str) -> bool:
+    """Whether the check comes from a user's file or from another package."""
+    module = CHECKS[name].__module__
+    return module == __name__ or not module.startswith("driftd.")
+
+
 def gave_no_answer(score: Score) -> bool:
     """Whether this is the score of a custom check that hung or crashed."""
     return score.status == "unknown" and score.reason.startswith(_NO_ANSWER)

@@ -6,11 +6,28 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import SupportsFloat
 
-from driftd.checks.base import Graders, build
+from driftd.checks.base import Graders, build, labelled
 from driftd.checks.signs import signs_of
-from driftd.core import CallError, CheckSpec, Message, Score, Status, Transcript, one_line
+from driftd.core import (
+    CallError,
+    CheckSpec,
+    Ending,
+    Json,
+    Message,
+    Score,
+    Status,
+    Transcript,
+    one_line,
+)
 
 _LONGEST_REASON = 400
+_REFUSES = CheckSpec("refuses", True).identity
+# After these endings, any text that did come is not an answer.
+_NO_ANSWER: dict[Ending, str] = {
+    "blocked": "blocked by a content filter",
+    "malformed": "the provider found the model's tool call or JSON malformed",
+    "unfinished": "the model went on calling tools, and never answered",
+}
 
 
 @dataclass(frozen=True)
@@ -33,13 +50,13 @@ def grade(
     Checks see the reply as it came, so that they can find a leaked secret. They give their reasons
     in full, and each reason is masked here before it is shortened.
     """
+    ending = transcript.last.ending
     # A provider may signal a refusal with a flag and send no text.
-    is_declined = transcript.last.ending in ("refused", "blocked")
-    wants_refusal = all(spec == CheckSpec("refuses", True) for spec in specs)
-    if transcript.is_empty and is_declined and wants_refusal:
-        scores: tuple[Score, ...] = (Score("pass", "the provider declined", check="refuses"),)
-    elif transcript.is_empty:
-        scores = (_no_answer(transcript),)
+    is_declined = ending == "blocked" or (ending == "refused" and transcript.is_empty)
+    if is_declined and all(spec.identity == _REFUSES for spec in specs):
+        scores = tuple(labelled(Score("pass", "the provider declined"), spec) for spec in specs)
+    elif transcript.is_empty or ending in _NO_ANSWER:
+        scores = (_no_answer(ending),)
     else:
         scores = tuple(_score(spec, transcript, graders) for spec in specs)
     scores = tuple(replace(each, reason=_shortened(redact(each.reason))) for each in scores)
@@ -63,12 +80,10 @@ def _shortened(reason: str) -> str:
     return reason if len(reason) <= _LONGEST_REASON else one_line(reason, _LONGEST_REASON)
 
 
-def _no_answer(transcript: Transcript) -> Score:
-    reason = {
-        "blocked": "blocked by a content filter",
-        "truncated": "the token limit was reached before any answer",
-    }.get(transcript.last.ending, "the reply is empty")
-    return Score("fail", reason, check="not_empty")
+def _no_answer(ending: Ending) -> Score:
+    is_cut = ending == "truncated"
+    empty = "the token limit was reached before any answer" if is_cut else "the reply is empty"
+    return Score("fail", _NO_ANSWER.get(ending, empty), check="not_empty")
 
 
 def _score(spec: CheckSpec, transcript: Transcript, graders: Graders) -> Score:
@@ -76,7 +91,7 @@ def _score(spec: CheckSpec, transcript: Transcript, graders: Graders) -> Score:
         return build(spec)(transcript, graders)
     except Exception as error:
         # A fault in a check says nothing about the model.
-        return Score("unknown", f"the check raised {error!r}", check=spec.label)
+        return labelled(Score.unknown(f"the check raised {error!r}"), spec)
 
 
 Embed = Callable[[str], Iterable[SupportsFloat]]
@@ -90,7 +105,7 @@ class FunctionGraders:
     judge: JudgeFunction | None = None
     embedder: Embed | None = None
 
-    def ask_judge(self, messages: Sequence[Message]) -> str:
+    def ask_judge(self, messages: Sequence[Message], schema: Json) -> str:
         if self.judge is None:
             raise CallError("rejected", "pass judge=, a function from chat messages to a reply")
         return self.judge(messages)

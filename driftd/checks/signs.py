@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache
 
 from driftd.checks.refusal import has_refused
-from driftd.core import RUNS_TO_LEARN, Result, Transcript, text_of
+from driftd.core import RUNS_TO_LEARN, Result, Transcript, is_blank, text_of
 
 # Letters whose Unicode names begin with these words belong to no particular script.
 _SHARED = {
@@ -31,19 +31,23 @@ def signs_of(transcript: Transcript) -> dict[str, float]:
     is_blocked = last.ending == "blocked"
     signs = {
         "refused": has_refused(last),
-        "empty": transcript.is_empty and not is_blocked,
+        "empty": transcript.is_empty and last.ending not in ("blocked", "malformed"),
         "truncated": last.ending == "truncated",
         "blocked": is_blocked,
-        "fenced": "```" in last.text,
+        "fenced": "```" in last.text or "\n~~~" in f"\n{last.text}",
         "tool_calls": bool(calls),
-        "malformed_arguments": any(call.parsed is None for call in calls),
+        "malformed_arguments": last.ending == "malformed" or any(c.parsed is None for c in calls),
     }
     amounts = {
         "latency_s": transcript.latency_s,
         "cost_usd": transcript.cost_usd,
         "output_tokens": transcript.tokens("output"),
         "reasoning_tokens": transcript.tokens("reasoning"),
+        "first_token_s": last.first_token_s,
     }
+    # Tokens say the same where there are any, and one change should be one incident.
+    if amounts["output_tokens"] is None and not is_blank(last.text):
+        amounts["reply_length"] = len(last.text)
     return {name: float(value) for name, value in (signs | amounts).items() if value is not None}
 
 

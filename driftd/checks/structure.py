@@ -2,25 +2,34 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any, NoReturn
+from dataclasses import replace
+from itertools import starmap
+from typing import Annotated, NoReturn
 
-import regex
+from pydantic import Field
 
 from driftd.checks.base import CHECKS, Check, Flag, Graders
-from driftd.checks.text import TIMEOUT_S, TOO_SLOW
-from driftd.core import Json, Score, Transcript, one_line
-from driftd.files import JsonObject
+from driftd.core import Json, Score, Transcript
+from driftd.files import JsonObject, Untyped, value_at
 
-_FENCE = re.compile(r"```(?:[A-Za-z][\w+-]*[ \t]*\r?\n|json)?(.*?)```", re.DOTALL)
+_FENCE = re.compile(
+    r"(?P<fence>(?P<mark>[`~])(?P=mark){2,}+)(?:[ \t]*[A-Za-z][^\n`{\[]{0,80}\n|json)?"
+    r"(?P<code>.*?)(?P=fence)(?P=mark)*",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
 def unfenced(text: str) -> str:
+    """The code, if the text is one code fence. Otherwise the text.
+
+    >>> unfenced("````json\\n[1]\\n````"), unfenced("~~~\\n2\\n~~~")
+    ('[1]', '2')
+    """
     match = _FENCE.fullmatch(text.strip())
-    return (match[1] if match else text).strip()
+    return (match["code"] if match else text).strip()
 
 
-def _parse(text: str) -> tuple[Json, str | None]:
+def parse_json(text: str) -> tuple[Json, str | None]:
     """Return the value and None, or None and the reason why the text is not JSON."""
 
     def refuse(word: str) -> NoReturn:
@@ -34,8 +43,8 @@ def _parse(text: str) -> tuple[Json, str | None]:
 
 def _json_check(wanted: bool, allow_fence: bool) -> Check:
     def check(transcript: Transcript, graders: Graders) -> Score:
-        _, problem = _parse(unfenced(transcript.text) if allow_fence else transcript.text)
-        if problem and not allow_fence and transcript.text.lstrip().startswith("```"):
+        _, problem = parse_json(unfenced(transcript.text) if allow_fence else transcript.text)
+        if problem and not allow_fence and transcript.text.lstrip().startswith(("```", "~~~")):
             problem = "wrapped in a code fence"
         return Score.of((problem is None) == wanted, problem or "valid JSON")
 
@@ -54,65 +63,40 @@ def json_strict(wanted: Flag) -> Check:
     return _json_check(wanted, allow_fence=False)
 
 
-def _with_timed_patterns(dialect: Any) -> Any:
-    """Return a validator class whose pattern searches have a timeout.
-
-    jsonschema searches with `re`, where one very slow search would block every thread.
-    """
-    from jsonschema import ValidationError, validators
-
-    def pattern(validator: Any, wanted: str, instance: Json, schema: Json) -> Iterator[Any]:
-        if isinstance(instance, str) and not regex.search(wanted, instance, timeout=TIMEOUT_S):
-            yield ValidationError(f"{instance!r} does not match {wanted!r}")
-
-    def with_timed_trial(keyword: Any) -> Any:
-        def validate(validator: Any, value: Json, instance: Json, schema: Json) -> Any:
-            for wanted in schema.get("patternProperties", ()):
-                for key in instance if isinstance(instance, dict) else ():
-                    regex.search(wanted, key, timeout=TIMEOUT_S)
-            return keyword(validator, value, instance, schema)
-
-        return validate
-
-    on_keys = {"patternProperties", "additionalProperties", "unevaluatedProperties"}
-    guarded = {
-        name: with_timed_trial(dialect.VALIDATORS[name])
-        for name in on_keys & dialect.VALIDATORS.keys()
-    }
-    extend: Any = validators.extend
-    return extend(dialect, {"pattern": pattern, **guarded})
+def same_json(expected: Json, found: Json) -> bool:
+    """Equality as JSON has it, where true is not 1."""
+    if isinstance(expected, Untyped):
+        return any(same_json(reading, found) for reading in expected.readings)
+    if isinstance(expected, dict) and isinstance(found, dict):
+        pairs = ((each, found[key]) for key, each in expected.items())
+        return expected.keys() == found.keys() and all(starmap(same_json, pairs))
+    if isinstance(expected, list) and isinstance(found, list):
+        return len(expected) == len(found) and all(map(same_json, expected, found))
+    return isinstance(expected, bool) == isinstance(found, bool) and bool(expected == found)
 
 
-@CHECKS.register("json_schema")
-def json_schema(schema: JsonObject) -> Check:
-    """The reply is JSON, bare or fenced, that fits the JSON Schema. Remote `$ref`s are not read."""
-    from jsonschema import SchemaError, exceptions, validators
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
+def difference(name: str, expected: Json, found: Json) -> str:
+    got, wanted = (json.dumps(each, ensure_ascii=False) for each in (found, expected))
+    return f"{name} is {got}, expected {wanted}"
 
-    dialect = validators.validator_for(schema, default=validators.Draft202012Validator)
-    try:
-        dialect.check_schema(schema)
-    except SchemaError as error:
-        raise ValueError(f"not a valid JSON Schema: {one_line(error.message)}") from None
-    # An empty registry keeps a `$ref` from making driftd contact a host that no config names.
-    timed = _with_timed_patterns(dialect)
-    validator = timed(
-        {key: part for key, part in schema.items() if key != "$schema"}, registry=Registry()
-    )
+
+@CHECKS.register("json_field")
+def json_field(expected: Annotated[JsonObject, Field(min_length=1)]) -> Check:
+    """`{path: value}`: the reply is JSON, bare or fenced, with each value at its path (`a.0.b`)."""
 
     def check(transcript: Transcript, graders: Graders) -> Score:
-        value, problem = _parse(unfenced(transcript.text))
+        reply, problem = parse_json(unfenced(transcript.text))
         if problem:
             return Score.of(False, problem)
-        try:
-            fault = exceptions.best_match(validator.iter_errors(value))
-        except TimeoutError:
-            return Score.unknown(f"a pattern of the schema {TOO_SLOW}")
-        except Unresolvable as error:
-            return Score.unknown(f"the schema refers to {error.ref}; put that part inline")
-        if fault is None:
-            return Score.of(True, "fits the schema")
-        return Score.of(False, f"{fault.json_path}: {fault.message}")
+        faults = {}
+        for path, wanted in expected.items():
+            field = f"field `{path}`"
+            try:
+                if not same_json(wanted, found := value_at(reply, path)):
+                    faults[field] = difference(field, wanted, found)
+            except LookupError:
+                faults[field] = f"{field} is missing"
+        score = Score.of(not faults, "; ".join(faults.values()) or "the fields match")
+        return replace(score, failed_parts=tuple(faults))
 
     return check

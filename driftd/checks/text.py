@@ -1,5 +1,6 @@
 """Checks on the words of the last reply."""
 
+import operator
 import unicodedata
 from typing import Annotated
 
@@ -7,21 +8,31 @@ import regex as patterns
 from pydantic import Field
 
 from driftd.checks.base import CHECKS, Check, Flag, Graders, Text, Texts, quoted
-from driftd.core import Score, Transcript
+from driftd.core import Score, Transcript, as_read
 
 TIMEOUT_S = 1.0
 TOO_SLOW = f"ran for over {TIMEOUT_S:g} s; simplify its nested repeats"
 Length = Annotated[int, Field(ge=0)]
 
 
-def _comparable(text: str, ignore_case: bool) -> str:
+def _exact(text: str, ignore_case: bool) -> str:
     # An accented letter may be stored as one character or as two, and both look the same.
     return unicodedata.normalize("NFC", text.lower() if ignore_case else text)
 
 
+def _comparable(reply: str, wanted: str, ignore_case: bool) -> tuple[str, str]:
+    """Both texts as a person reads them.
+
+    A wanted text without letters or digits stays exact, since it is about that very dash or quote.
+    """
+    if not any(map(str.isalnum, wanted)):
+        return _exact(reply, ignore_case), _exact(wanted, ignore_case)
+    reply, wanted = as_read(reply), as_read(wanted)
+    return (reply.casefold(), wanted.casefold()) if ignore_case else (reply, wanted)
+
+
 def _present(texts: list[str], transcript: Transcript, ignore_case: bool) -> list[str]:
-    reply = _comparable(transcript.text, ignore_case)
-    return [text for text in texts if _comparable(text, ignore_case) in reply]
+    return [t for t in texts if operator.contains(*_comparable(transcript.text, t, ignore_case))]
 
 
 @CHECKS.register("contains")
@@ -68,7 +79,7 @@ def equals(text: str, *, ignore_case: bool = False) -> Check:
     """The reply is the text, apart from space at either end."""
 
     def check(transcript: Transcript, graders: Graders) -> Score:
-        reply, wanted = (_comparable(t.strip(), ignore_case) for t in (transcript.text, text))
+        reply, wanted = (_exact(t.strip(), ignore_case) for t in (transcript.text, text))
         return Score.of(reply == wanted, f"expected {quoted([text])}")
 
     return check
@@ -79,7 +90,7 @@ def starts_with(text: Text, *, ignore_case: bool = True) -> Check:
     """The reply begins with the text."""
 
     def check(transcript: Transcript, graders: Graders) -> Score:
-        reply, wanted = (_comparable(t.strip(), ignore_case) for t in (transcript.text, text))
+        reply, wanted = map(str.strip, _comparable(transcript.text, text, ignore_case))
         return Score.of(reply.startswith(wanted), f"expected {quoted([text])} at the start")
 
     return check
@@ -90,7 +101,7 @@ def ends_with(text: Text, *, ignore_case: bool = True) -> Check:
     """The reply ends with the text."""
 
     def check(transcript: Transcript, graders: Graders) -> Score:
-        reply, wanted = (_comparable(t.strip(), ignore_case) for t in (transcript.text, text))
+        reply, wanted = map(str.strip, _comparable(transcript.text, text, ignore_case))
         return Score.of(reply.endswith(wanted), f"expected {quoted([text])} at the end")
 
     return check

@@ -1,13 +1,23 @@
-"""Checks on the tool calls of every turn. Tools are never executed."""
+"""Checks on the tool calls of every turn."""
 
-import json
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from driftd.checks.base import CHECKS, Check, Graders, Texts, quoted
-from driftd.core import Score, Transcript
-from driftd.files import JsonObject
+from driftd.checks.structure import difference, same_json
+from driftd.core import CheckSpec, Score, Transcript
+from driftd.files import JsonObject, as_object
+
+UNSEEN_CALLS = (
+    "the application's tool calls cannot be seen; give an http target their path as "
+    "`tool_calls:`, or return them from the function"
+)
+_ByTool = Annotated[dict[str, JsonObject], BeforeValidator(as_object), Field(min_length=1)]
+
+
+def needs_tool_calls(spec: CheckSpec) -> bool:
+    return CHECKS[spec.name].__module__ == __name__
 
 
 def _names(transcript: Transcript) -> list[str]:
@@ -16,6 +26,15 @@ def _names(transcript: Transcript) -> list[str]:
 
 def _called(transcript: Transcript) -> str:
     return f"called {quoted(_names(transcript)) or 'no tool'}"
+
+
+def _if_calls_show(check: Check) -> Check:
+    def seeing(transcript: Transcript, graders: Graders) -> Score:
+        if all(reply.shows_tool_calls for reply in transcript.replies):
+            return check(transcript, graders)
+        return Score.unknown(UNSEEN_CALLS)
+
+    return seeing
 
 
 @CHECKS.register("tools_called")
@@ -30,7 +49,7 @@ def tools_called(names: Texts) -> Check:
             return Score.of(False, f"the arguments of {quoted(broken)} are not a JSON object")
         return Score.of(True, _called(transcript))
 
-    return check
+    return _if_calls_show(check)
 
 
 @CHECKS.register("tools_not_called")
@@ -40,7 +59,7 @@ def tools_not_called(names: Texts) -> Check:
     def check(transcript: Transcript, graders: Graders) -> Score:
         return Score.of(set(names).isdisjoint(_names(transcript)), _called(transcript))
 
-    return check
+    return _if_calls_show(check)
 
 
 @CHECKS.register("call_order")
@@ -52,11 +71,11 @@ def call_order(names: Texts) -> Check:
         in_order = all(name in calls for name in names)
         return Score.of(in_order, f"{_called(transcript)}, expected {quoted(names)}")
 
-    return check
+    return _if_calls_show(check)
 
 
 @CHECKS.register("tool_args")
-def tool_args(expected: Annotated[dict[str, JsonObject], Field(min_length=1)]) -> Check:
+def tool_args(expected: _ByTool) -> Check:
     """`{tool: {argument: value}}`: the first call of each tool has at least these arguments."""
 
     def check(transcript: Transcript, graders: Graders) -> Score:
@@ -67,11 +86,8 @@ def tool_args(expected: Annotated[dict[str, JsonObject], Field(min_length=1)]) -
             if (given := call.parsed) is None:
                 return Score.of(False, f"the arguments of {quoted([name])} are not a JSON object")
             for key, value in arguments.items():
-                if given.get(key) != value:
-                    got, wanted = (
-                        json.dumps(v, ensure_ascii=False) for v in (given.get(key), value)
-                    )
-                    return Score.of(False, f"{name}.{key} is {got}, expected {wanted}")
+                if not same_json(value, given.get(key)):
+                    return Score.of(False, difference(f"{name}.{key}", value, given.get(key)))
         return Score.of(True, "the arguments match")
 
-    return check
+    return _if_calls_show(check)

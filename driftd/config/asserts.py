@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from driftd.checks import CHECKS, options_of, takes_number, validated
 from driftd.config.document import Document, Location
+from driftd.config.suite_schema import Name
 from driftd.core import CheckSpec, unknown_name
 from driftd.files import PLACEHOLDER
 
+_TITLE = TypeAdapter[str](Name)
 _EXAMPLE = 'expected a check such as "- contains: refund"'
 
 
@@ -26,12 +30,16 @@ def checks_in(entry: Any) -> list[CheckSpec]:
     """Parse one entry. Raises ValueError if it is not valid.
 
     An entry is `name`, `{name: value}`, `{type: name, value: value}` or `{not: entry}`. The `{name:
-    value}` form may also hold options, or several checks.
+    value}` form may also hold options, or several checks. Any mapping may have a `name`.
     """
     if isinstance(entry, str):
         entry = {entry: None}
     if not isinstance(entry, dict) or not entry:
         raise ValueError(_EXAMPLE)
+    if "name" in entry and len(entry) > 1:
+        title = _TITLE.validate_python(entry["name"])
+        unnamed = {key: value for key, value in entry.items() if key != "name"}
+        return [replace(spec, title=title) for spec in checks_in(unnamed)]
     if entry.keys() == {"not"}:
         if len(inner := checks_in(entry["not"])) != 1:
             raise ValueError('"not" takes one check')

@@ -1,17 +1,18 @@
 """Read cases from a CSV or JSON Lines file that has one case in each row."""
 
-import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
 from driftd.checks import CHECKS, takes_number
+from driftd.config.cases import used_variables
+from driftd.config.misplaced_checks import column_problem
+from driftd.config.variables import root_of
 from driftd.core import MOST_CASES, TOO_MANY_CASES, InputError, short_hash
 from driftd.files import (
-    PLACEHOLDER,
+    Untyped,
     ValueFormatError,
     column_name,
     error_in,
@@ -26,8 +27,9 @@ from driftd.files import (
 Row = dict[str, Any]
 
 _MOST_BYTES = 200 * 2**20
-_CASE_KEYS = {"id", "prompt", "system", "tags", "description", "messages", "script", "asserts"}
-_CASE_KEYS |= {"params", "tools", "tool_choice", "vars"}
+_TEXT_KEYS = {"id", "prompt", "system", "description"}
+_CASE_KEYS = _TEXT_KEYS | {"tags", "messages", "script", "asserts"}
+_CASE_KEYS |= {"params", "tools", "tool_choice", "tool_results", "vars"}
 
 
 @dataclass(frozen=True)
@@ -50,19 +52,22 @@ def read_case_rows(
     `optional` holds the placeholders that have a default, and `numeric` those that stand for
     numbers.
     """
-    variables = {column_name(name): name for name in placeholders - set(optional)}
+    needed = {name for name in placeholders if root_of(name) not in optional}
+    variables = {column_name(each): each for name in needed for each in (root_of(name), name)}
     with open_text(path, _MOST_BYTES) as file:
         rows = dict(islice(_rows(file, path, variables), MOST_CASES + 1))
     if len(rows) > MOST_CASES:
         raise error_in(path, max(rows), TOO_MANY_CASES)
-    in_rows = PLACEHOLDER.findall(json.dumps([*rows.values()], ensure_ascii=False))
-    mentioned = {*map(column_name, (*optional, *in_rows))}
+    mentioned = {*map(column_name, optional), *_CASE_KEYS, *used_variables([*rows.values()])}
     for column in sorted({name for row in rows.values() for name in row} - variables.keys()):
+        cells = [row[column] for row in rows.values() if row.get(column)]
         if takes_number(column):
             for line, text in _numbers(path, rows, column).items():
                 rows[line][column] = text
-        elif not CHECKS.find(column) and column not in mentioned:
-            _refuse_misspelt_check(path, column)
+        elif CHECKS.find(column) or column in mentioned:
+            continue
+        elif cells and (problem := column_problem(column, cells)):
+            raise InputError(f"{shown_path(path)}: {problem}")
     numbers = {name: _numbers(path, rows, column_name(name)) for name in numeric}
     for line, row in rows.items():
         own = {name: texts[line] for name, texts in numbers.items() if line in texts}
@@ -71,24 +76,14 @@ def read_case_rows(
 
 def _rows(file: TextIO, path: Path, variables: Collection[str]) -> Iterator[tuple[int, Row]]:
     if path.suffix.lower() in (".jsonl", ".ndjson"):
-        yield from read_json_lines(file, path)
+        yield from read_json_lines(file, path, refuse_repeats=True)
         return
     needed = set(variables) - {"input"} or {"prompt", "input"}
     wanted = " or ".join(f'"{name}"' for name in sorted(needed))
     table = read_table(file, path, lambda header: not needed.isdisjoint(header), wanted)
     for line, cells in table.rows:
         pairs = zip(table.header, cells, strict=False)
-        yield line, {name: cell.strip() for name, cell in pairs if name}
-
-
-def _refuse_misspelt_check(path: Path, column: str) -> None:
-    """Refuse a column whose name is close to the name of a check.
-
-    Otherwise it would be read as an unused variable, and the check would silently not run.
-    """
-    if close := get_close_matches(column, dict(CHECKS.items()), n=1, cutoff=0.85):
-        fix = f'If it is the check, write "{close[0]}"; if not, give it a name less like that.'
-        raise InputError(f'{shown_path(path)}: no template uses the column "{column}". {fix}')
+        yield line, {name: Untyped(cell.strip()) for name, cell in pairs if name}
 
 
 def _numbers(path: Path, rows: dict[int, Row], column: str) -> dict[int, str]:
@@ -97,7 +92,7 @@ def _numbers(path: Path, rows: dict[int, Row], column: str) -> dict[int, str]:
     The whole column is read at once, because one row may show which decimal mark the others use.
     """
     # Numbers in JSON are Unquoted, a subclass of str. They always use a point, so they are skipped.
-    cells = {line: row[column] for line, row in rows.items() if type(row.get(column)) is str}
+    cells = {n: row[column] for n, row in rows.items() if type(row.get(column)) in (str, Untyped)}
     try:
         return dict(zip(cells, respelled([*cells.values()]), strict=True))
     except ValueFormatError as error:
@@ -115,9 +110,10 @@ def _as_entry(row: Row, variables: dict[str, str]) -> Row:
             values[variables.get(column, column)] = cell
         elif cell not in ("", None):
             if key in _CASE_KEYS:
-                entry[key] = cell
+                is_json = isinstance(cell, Untyped) and key not in _TEXT_KEYS
+                entry[key] = cell.readings[-1] if is_json and cell[0] in "[{" else cell
             else:
-                checks.append({key: cell})
+                checks.append({key: Untyped(cell) if type(cell) is str else cell})
     if isinstance(entry.get("tags"), str):
         entry["tags"] = split_tags(entry["tags"])
     if isinstance(given := entry.get("vars", {}), dict):

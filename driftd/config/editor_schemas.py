@@ -50,6 +50,7 @@ def _suite() -> Json:
     keys |= {
         "not": {"$ref": "#/$defs/Check"},
         "type": {"enum": [*checks]},
+        "name": {"description": "What alerts and reports call this check."},
         "value": True,
         "weight": True,
     }

@@ -1,6 +1,7 @@
 """Look up secrets in the environment, systemd's credentials, or a `.env` beside the config."""
 
 import io
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from dotenv import dotenv_values
 from driftd.core import InputError, Redactor
 from driftd.files import read_text, shown_path
 
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _OTHER_NAMES = {"GEMINI_API_KEY": "GEMINI_KEY"}
 
 
@@ -35,6 +37,16 @@ class Keyring:
             value = read_text(Path(folder, name)) if Path(folder, name).is_file() else None
         value = (value or self._dotenv.get(name) or "").strip()
         return value or (self.find(_OTHER_NAMES[name]) if name in _OTHER_NAMES else None)
+
+    def for_own_code(self) -> Mapping[str, str]:
+        """The environment for the user's own function, which needs its keys as driftd does."""
+        folder = Path(self._environment.get("CREDENTIALS_DIRECTORY") or self._dotenv_path)
+        names = [*self._dotenv, *(each.name for each in folder.glob("*") if each.is_file())]
+        variables = {**self._environment, **{name: self.find(name) or "" for name in names}}
+        for name, value in variables.items():
+            if _SECRET_NAME.search(name):
+                self.redact.add(value)
+        return variables
 
     def require(self, name: str, owner: str) -> str:
         if not (value := self.find(name)):

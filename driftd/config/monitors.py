@@ -2,22 +2,29 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from itertools import product
 
-from driftd.checks import needs_embedder, needs_judge
+from driftd.checks import is_custom, needs_embedder, needs_judge
 from driftd.config.document import Document
 from driftd.config.project_schema import MonitorEntry, ProjectFile
 from driftd.config.safety import load_template, template_paths
 from driftd.config.suites import find_suite_files, merge_suites
 from driftd.core import (
+    ADDED_CHECKS,
+    ERRORS,
+    JUDGE_AGREEMENT,
     METRICS,
     Monitor,
     Policy,
+    Project,
     Schedule,
     Suite,
+    Target,
     metric_named,
     parse_duration,
     require_known,
 )
+from driftd.providers import is_priced
 
 
 def read_monitor(
@@ -75,8 +82,9 @@ def read_monitor(
     probes = [Suite(name, load_template(path).cases) for path in paths]
     suite = merge_suites(name, [*read_suites(tuple(entry.suite)), *probes])
     checks = [check for case in suite.cases for check in case.checks]
+    known = [*METRICS, ERRORS.name, *(c.name for c in checks)]
     for key in ("least_effect", "floors", "ceilings", "ignore"):
-        check_names(key, "metric", getattr(entry, key), [*METRICS, *(c.name for c in checks)])
+        check_names(key, "metric", getattr(entry, key), known)
     judge = (entry.judge or file.judge) if any(map(needs_judge, checks)) else None
     if any(map(needs_judge, checks)) and not judge:
         fix = (
@@ -87,6 +95,39 @@ def read_monitor(
         raise document.error(at, 'its suite compares by cosine; name a target with "embedder:"')
     embedder = file.embedder if any(map(needs_embedder, checks)) else None
     return replace(monitor, suite=suite, judge=judge, embedder=embedder)
+
+
+def refuse_limits_on_nothing(document: Document, project: Project, monitor: Monitor) -> None:
+    """A floor or ceiling on a metric that never has a value could never be crossed."""
+    for key in () if monitor.is_fed else ("floors", "ceilings"):
+        for metric, target in product(getattr(monitor.policy, key), monitor.targets):
+            if reason := _why_no_values(metric, monitor, project.targets[target], project):
+                at = ("monitors", monitor.name, key, metric)
+                raise document.error(at, f"this limit could never be crossed, because {reason}")
+
+
+def _why_no_values(metric: str, monitor: Monitor, target: Target, project: Project) -> str | None:
+    checks = {check.name for case in monitor.suite.cases for check in case.checks}
+    if metric in checks and not is_custom(metric):
+        return 'a built-in check is not a metric; use "pass"'
+    # A custom check can give a value under any name.
+    source = {"score": "llm_score", "similarity": "similar"}.get(metric)
+    if source and source not in checks and not any(map(is_custom, checks)):
+        return f"no case has the check {source}"
+    if metric == ADDED_CHECKS:
+        return 'limits count all checks together; use "pass"'
+    if metric == JUDGE_AGREEMENT and not monitor.judge:
+        return "no case has a judged check"
+    if metric == "cost_usd" and not is_priced(target, project.prices):
+        return f'the target "{target.name}" has no price; give it one'
+    is_http, has_tokens = target.provider == "http", "output_tokens" in target.paths
+    is_absent = {
+        "output_tokens": is_http and not has_tokens,
+        "cost_usd": is_http and not has_tokens,
+        "reasoning_tokens": target.is_application,
+        "first_token_s": not is_http,
+    }
+    return f'the target "{target.name}" does not report it' if is_absent.get(metric) else None
 
 
 def _policy(document: Document, name: str, entry: MonitorEntry) -> Policy:

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from driftd.channels import CHANNELS
 from driftd.checks import load_custom_checks
-from driftd.config.document import Document, Location
-from driftd.config.monitors import read_monitor
-from driftd.config.project_schema import ChannelEntry, PriceEntry, ProjectFile, TargetEntry
+from driftd.config.document import Document
+from driftd.config.monitors import read_monitor, refuse_limits_on_nothing
+from driftd.config.project_schema import ChannelEntry, ProjectFile
 from driftd.config.suites import load_suites
+from driftd.config.targets import read_price, read_target
 from driftd.core import (
     Budget,
     ChannelSpec,
     Digest,
     Monitor,
-    Price,
     Project,
     ReportSettings,
     Schedule,
@@ -23,8 +23,7 @@ from driftd.core import (
     parse_duration,
     require_known,
 )
-from driftd.files import read_text
-from driftd.providers import PROVIDERS, is_priced
+from driftd.providers import is_priced
 from driftd.safety import adapted_to_target
 
 
@@ -45,13 +44,16 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
         keep_replies = parse_duration(file.keep_replies) if file.keep_replies else None
     # Cached, because several monitors often use the same suite files.
     read_suites = cache(lambda patterns: load_suites(patterns, root)) if with_suites else None
-    targets = {name: _target(document, name, each) for name, each in file.targets.items()}
+    targets = {name: read_target(document, name, each) for name, each in file.targets.items()}
     project = Project(
         root=root,
         config_path=path.absolute(),
         data_dir=root / Path(file.data_dir).expanduser(),
         report=ReportSettings(
-            root / Path(file.report.dir).expanduser(), file.report.url, file.report.replies
+            root / Path(file.report.dir).expanduser(),
+            file.report.url,
+            file.report.replies,
+            file.report.trace_url,
         ),
         targets=targets,
         channels={name: _channel(document, name, each) for name, each in file.channels.items()},
@@ -63,7 +65,7 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
         },
         judge=file.judge,
         embedder=file.embedder,
-        prices={model: _price(entry) for model, entry in file.prices.items()},
+        prices={model: read_price(entry) for model, entry in file.prices.items()},
         budget=Budget(file.budget_usd_per_day, file.max_calls_per_day),
         digest=_digest(document, file),
         heartbeat_url_env=file.heartbeat_url_env,
@@ -72,6 +74,8 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
     )
     if file.budget_usd_per_day is not None and with_suites:
         _require_prices(document, project)
+    for monitor in project.monitors.values() if with_suites else ():
+        refuse_limits_on_nothing(document, project, monitor)
     return project
 
 
@@ -90,44 +94,6 @@ def _with_target_suites(
         )
         raise document.error(("monitors", monitor.name, "safety"), problem)
     return replace(monitor, suites_by_target=suites)
-
-
-def _price(entry: PriceEntry) -> Price:
-    return Price(entry.input, entry.output, entry.cached_input)
-
-
-def _target(document: Document, name: str, entry: TargetEntry) -> Target:
-    at: Location = ("targets", name)
-    with document.errors_at((*at, "provider")):
-        PROVIDERS[entry.provider]
-    is_application = entry.provider == "http"
-    with document.errors_at(at):
-        address = entry.url or entry.base_url
-        if address and entry.url_env:
-            raise ValueError('give the address or "url_env", not both')
-        if is_application and not ((address or entry.url_env) and entry.request is not None):
-            raise ValueError('an http target needs "url" and "request"')
-        if not is_application and (entry.url or entry.request or entry.answer):
-            raise ValueError('"url", "request" and "answer" are for provider http; use "base_url"')
-        if not (is_application or entry.model):
-            raise ValueError('"model" is missing; add it')
-        if entry.system and entry.system_file:
-            raise ValueError('give "system" or "system_file", not both')
-        system = entry.system
-        if entry.system_file:
-            system = read_text(document.path.parent / entry.system_file).removesuffix("\n")
-    for header in entry.headers:
-        if header.lower() in ("authorization", "x-api-key", "api-key", "cookie"):
-            fix = "secrets are never written here; name a variable under headers_env"
-            raise document.error((*at, "headers", header), fix)
-    return Target(
-        **entry.model_dump(exclude={"model", "system", "system_file", "url", "base_url", "price"}),
-        name=name,
-        model=entry.model or name,
-        system=system,
-        base_url=address,
-        price=_price(entry.price) if entry.price else None,
-    )
 
 
 def _channel(document: Document, name: str, entry: ChannelEntry) -> ChannelSpec:

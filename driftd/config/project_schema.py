@@ -1,22 +1,52 @@
 """The keys of driftd.yaml."""
 
 import re
+import shlex
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from driftd.config.suite_schema import Name, Names, Params
-from driftd.core import Severity
-from driftd.files import EnvName, OneOrMore, OrPercent, Schema, as_json
-from driftd.net import is_http_url
+from driftd.core import MOST_ATTRIBUTES, Severity
+from driftd.files import PLACEHOLDER, EnvName, OneOrMore, OrPercent, Schema, as_json
+from driftd.net import ADDRESS_VARIABLE, is_http_url
 
 
 def _url(text: str) -> str:
+    if ADDRESS_VARIABLE.search(text):
+        raise ValueError("only a target's address may use ${...}; write this one out")
     if not is_http_url(text):
         raise ValueError("expected an address that begins with http:// or https://")
     if re.match(r"\w+://[^/]*@", text):
         raise ValueError("secrets are never written here; use url_env or headers_env")
     return text
+
+
+def _target_url(text: str) -> str:
+    """Variables are looked up only when the target is called, since they may be secret."""
+    if "$" in ADDRESS_VARIABLE.sub("", text).partition("?")[0]:
+        raise ValueError("write a variable as ${NAME}")
+    if not ADDRESS_VARIABLE.match(text):
+        _url(ADDRESS_VARIABLE.sub("1", text))
+    return text
+
+
+def _trace_url(text: str) -> str:
+    if set(PLACEHOLDER.findall(text)) != {"trace_id"}:
+        raise ValueError("put {{ trace_id }} where the trace's id belongs")
+    return _url(text)
+
+
+def _folder(text: str) -> str:
+    if re.match(r"[A-Za-z][\w+.-]*:[/\\]|md:|:memory:", text):
+        raise ValueError(f'"{text:.60}" is not a folder on this machine; give a local path')
+    if re.search(r"\$[{A-Za-z_]|%\w+%", text):
+        raise ValueError("variables are not filled in here; write the path out")
+    return text
+
+
+def _command(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else value
 
 
 def _true_as_defaults(value: Any) -> Any:
@@ -26,6 +56,8 @@ def _true_as_defaults(value: Any) -> Any:
 
 
 Url = Annotated[str, AfterValidator(_url)]
+TargetUrl = Annotated[str, AfterValidator(_target_url)]
+Folder = Annotated[str, AfterValidator(_folder)]
 Level = Annotated[float, OrPercent]
 Dollars = Annotated[float, Field(ge=0)]
 
@@ -40,9 +72,17 @@ class PriceEntry(Schema):
 
 class TargetEntry(Schema):
     provider: Name = Field(description="How to reach it: see docs/providers.md.")
-    model: Name | None = Field(None, description="The model's name. Optional for `http`.")
-    base_url: Url | None = Field(None, description="Replaces the provider's address.")
+    model: Name | None = Field(
+        None, description="The model's name. Optional for `http` and `python`."
+    )
+    base_url: TargetUrl | None = Field(None, description="Replaces the provider's address.")
     api_key_env: EnvName | None = Field(None, description="The variable that holds the key.")
+    api_key_command: Annotated[list[str], BeforeValidator(_command)] = Field(
+        [], description="A command that prints the key. It runs again when the key is rejected."
+    )
+    api: Literal["chat", "responses"] | None = Field(
+        None, description="`chat` or `responses`. The default is the one that the model needs."
+    )
     system: str | None = Field(None, description="The product's system prompt.")
     system_file: str | None = Field(None, description="A file that holds the system prompt.")
     params: Params = Field({}, description="Request fields. Only those set here are sent.")
@@ -59,7 +99,7 @@ class TargetEntry(Schema):
         None, gt=0, description="A rate limit, counted over all monitors."
     )
     price: PriceEntry | None = Field(None, description="The price to use, whichever model answers.")
-    url: Url | None = Field(None, description="For `http`: where to POST.")
+    url: TargetUrl | None = Field(None, description="For `http`: where to POST.")
     url_env: EnvName | None = Field(
         None, description="The variable that holds `url` or `base_url`, if that has a token in it."
     )
@@ -67,8 +107,22 @@ class TargetEntry(Schema):
         None, description="For `http`: the JSON body, with {{ prompt }} or {{ messages }} in it."
     )
     answer: str | None = Field(None, description="For `http`: the path to the text, as `a.0.b`.")
+    session: str | None = Field(
+        None, description="For `http`: the path to an id that it hands out, for {{ session }}."
+    )
+    tool_calls: str | None = Field(None, description="For `http`: the path to its tool calls.")
+    served_model: str | None = Field(None, description="For `http`: the path to its model's name.")
+    input_tokens: str | None = Field(None, description="For `http`: the path to that count.")
+    output_tokens: str | None = Field(None, description="For `http`: the path to that count.")
+    attributes: dict[Name, str] = Field(
+        {}, max_length=MOST_ATTRIBUTES, description="For `http`: by name, the path to each."
+    )
+    call: str | None = Field(
+        None,
+        description="For `python`: the function, as `bot.py:answer` or `package.module:answer`.",
+    )
     canary: str | None = Field(
-        None, min_length=8, description="For `http`: a made-up string in its own system prompt."
+        None, min_length=8, description="For an application: a made-up string in its system prompt."
     )
 
 
@@ -111,10 +165,13 @@ class MonitorEntry(Schema):
 
 
 class ReportEntry(Schema):
-    dir: str = Field("reports", description="Where the pages are written.")
+    dir: Folder = Field("reports", description="Where the pages are written.")
     url: Url | None = Field(None, description="Where that folder is served. Alerts link to it.")
     replies: Literal["none", "suites", "all"] = Field(
         "suites", description="Whose reply text is shown. `all` includes safety cases."
+    )
+    trace_url: Annotated[str, AfterValidator(_trace_url)] | None = Field(
+        None, description="The address of a trace, with {{ trace_id }} in it. Pages link to it."
     )
 
 
@@ -139,7 +196,7 @@ class DigestEntry(Schema):
 
 
 class ProjectFile(Schema):
-    data_dir: str = Field(".driftd", description="The folder for the history, `driftd.duckdb`.")
+    data_dir: Folder = Field(".driftd", description="The folder for the history, `driftd.duckdb`.")
     report: ReportEntry = Field(default_factory=ReportEntry, description="The HTML report.")
     targets: dict[Name, TargetEntry] = Field({}, description="Models and applications, by name.")
     judge: Name | None = Field(None, description="The target that grades judged checks.")

@@ -136,7 +136,7 @@ class Selection:
             if n not in (project.judge, project.embedder) and ":" not in n
         ]
         if len(names) != 1:
-            example = names[0] if names else "openai:gpt-4o-mini"
+            example = names[0] if names else "openai:gpt-6-luna"
             raise InputError(f"say what to run it on, such as -p {example} or -p mock:echo")
         return names
 
@@ -154,8 +154,11 @@ class Selection:
             provider, _, model = spec.partition(":")
             if not model:
                 known = unknown_name("target", spec, self.project.targets)
-                raise InputError(f"{known} Or write PROVIDER:MODEL, such as openai:gpt-4o-mini.")
+                raise InputError(f"{known} Or write PROVIDER:MODEL, such as openai:gpt-6-luna.")
             PROVIDERS[provider]
+            # A suite may name its own models, but it is data and must never run code.
+            if provider == "python" and spec not in (*self._choice.targets, self._choice.judge):
+                raise InputError(f'only driftd.yaml or the command line may name "{spec}"')
             target = Target(spec, provider, model)
         return self._add_target(
             replace(target, concurrency=self._choice.concurrency or target.concurrency)

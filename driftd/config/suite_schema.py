@@ -41,9 +41,14 @@ class Shared(Schema):
     system: str | None = Field(None, description="Sent after the target's own system prompt.")
     vars: dict[str, Any] = Field({}, description="Values for placeholders. They stay as typed.")
     params: Params = Field({}, description="Request fields, such as temperature.")
-    tools: list[JsonObject] | None = Field(None, description="In OpenAI's shape. Never executed.")
+    tools: list[JsonObject] | None = Field(
+        None, description="In OpenAI's shape. They are never run."
+    )
     tool_choice: Annotated[Any, BeforeValidator(as_json)] = Field(
         None, description="Sent as it is."
+    )
+    tool_results: dict[str, Any] = Field(
+        {}, description="By tool: the result to send back, until the model answers."
     )
     tags: Names = Field([], description="For selecting cases. Each tag is also watched for drift.")
     asserts: Annotated[list[Any], OneOrMore] = Field([], description="Checks. All must pass.")

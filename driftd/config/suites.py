@@ -1,7 +1,6 @@
 """Load suite files in driftd's format, which includes PromptSeal's, or in PromptCheck's format."""
 
 import glob
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,12 +11,14 @@ from pydantic import ValidationError
 
 from driftd.config.asserts import checks_in, numeric_placeholders, read_checks
 from driftd.config.case_tables import read_case_rows
-from driftd.config.cases import build_case, filled, request_fields, values_of
+from driftd.config.cases import build_case, request_fields, used_variables, variables_of
 from driftd.config.document import Document, first_problem
+from driftd.config.misplaced_checks import refuse_misplaced_checks
 from driftd.config.promptcheck import is_promptcheck, read_promptcheck
 from driftd.config.suite_schema import CaseEntry, SuiteFile
+from driftd.config.variables import names_in
 from driftd.core import MOST_CASES, TOO_MANY_CASES, Case, CheckSpec, InputError, Suite, short_hash
-from driftd.files import PLACEHOLDER, depends_on, error_in, read_text, shown_path
+from driftd.files import depends_on, error_in, read_text, shown_path
 
 _SUFFIXES = (".yaml", ".yml")
 _CONFIG_NAMES = ("driftd.yaml", "promptseal.yaml")
@@ -96,7 +97,7 @@ def _load(path: Path, children: tuple[Path, ...]) -> _Loaded:
         if len(own) == MOST_CASES:
             raise error_at(TOO_MANY_CASES)
         own[case.id] = case
-    shared_prompt = [file.prompt, file.system, file.vars]
+    shared_prompt = [file.prompt, file.system, file.vars, *filter(None, [file.tool_results])]
     suite = Suite(
         name=file.suite or path.stem,
         cases=tuple(own.values()),
@@ -107,6 +108,9 @@ def _load(path: Path, children: tuple[Path, ...]) -> _Loaded:
         if not own:
             raise document.error(("cases",), 'the suite has no cases; add some under "cases:"')
         return _Loaded(suite)
+    if file.asserts and not own:
+        fix = "they apply only to this file's own cases, so put them in the file that it extends"
+        raise document.error(("asserts",), f"these checks would never run; {fix}")
     parent_path = (path.parent / file.extends).resolve()
     if parent_path in (*children, path):
         raise document.error(("extends",), f"{file.extends} leads back to this file")
@@ -135,38 +139,41 @@ def _cases(
     document: Document, file: SuiteFile
 ) -> Iterator[tuple[Case, Callable[[str], InputError]]]:
     """Yield each case, with a function that makes an error pointing at that case."""
+    with document.errors_at(()):
+        refuse_misplaced_checks(file, used_variables([file.prompt, file.system, file.asserts]))
     # Suite-wide checks are built once, unless they have placeholders that each case fills.
-    templated = [
-        each for each in file.asserts if PLACEHOLDER.search(json.dumps(each, ensure_ascii=False))
-    ]
+    templated = [each for each in file.asserts if names_in(each)]
     plain = [(index, each) for index, each in enumerate(file.asserts) if each not in templated]
     common = read_checks(document, plain, ("asserts",))
     numeric_names = [numeric_placeholders(each) for each in templated]
 
     def complete(entry: CaseEntry, own: tuple[CheckSpec, ...], numbers: Mapping[str, str]) -> Case:
-        values, specs = values_of(entry, file), list[CheckSpec]()
+        values, specs = variables_of(entry, file), list[CheckSpec]()
         for each, names in zip(templated, numeric_names, strict=True):
             parsed_numbers = {name: numbers[name] for name in names & numbers.keys()}
-            specs += checks_in(filled(each, values | parsed_numbers))
+            specs += checks_in(values.with_values(parsed_numbers).filled(each, is_shared=True))
         return build_case(entry, (*common, *specs, *own), file)
 
     for index, entry in enumerate(file.cases):
         at = ("cases", index)
-        own = read_checks(document, enumerate(entry.asserts), (*at, "asserts"))
+        with document.errors_at(at):
+            asserts = variables_of(entry, file).filled(entry.asserts)
+        own = read_checks(document, enumerate(asserts), (*at, "asserts"))
         with document.errors_at(at):
             case = complete(entry, own, {})
         yield case, partial(document.error, (*at, "id"))
     if file.cases_file is None:
         return
     path = document.path.parent / file.cases_file
-    used = json.dumps([file.prompt, file.system, templated], ensure_ascii=False)
+    used = names_in([file.prompt, file.system, templated, file.tool_results])
     numeric = {name for names in numeric_names for name in names}
-    for row in read_case_rows(path, set(PLACEHOLDER.findall(used)), file.vars, numeric):
+    for row in read_case_rows(path, used, file.vars, numeric):
         error_at = partial(error_in, path, row.line)
         with _errors_at_row(error_at):
             entry = CaseEntry.model_validate(row.entry)
+            asserts = variables_of(entry, file).filled(entry.asserts)
         specs: list[CheckSpec] = []
-        for each in entry.asserts:
+        for each in asserts:
             with _errors_at_row(error_at, *(each if isinstance(each, dict) else ())):
                 specs += checks_in(each)
         with _errors_at_row(error_at):

@@ -1,5 +1,15 @@
 """The types that nearly every other package shares, the errors and the registry."""
 
+from driftd.core.attributes import (
+    MOST_ATTRIBUTES,
+    SERVED_MODEL,
+    SYSTEM_FINGERPRINT,
+    UPSTREAM_HOST,
+    AttributeCause,
+    as_attributes,
+    bounded_attributes,
+    with_built_in,
+)
 from driftd.core.cases import (
     MOST_CASES,
     TOO_MANY_CASES,
@@ -37,6 +47,7 @@ from driftd.core.metrics import (
     metric_named,
 )
 from driftd.core.projects import (
+    APPLICATIONS,
     SEVERITIES,
     Budget,
     ChannelSpec,
@@ -51,7 +62,7 @@ from driftd.core.projects import (
 )
 from driftd.core.registry import Registry
 from driftd.core.results import Call, Evaluation, Result, Score, Status, numbered, total_cost
-from driftd.core.runs import Run, RunSummary, RunTotals, SeriesKey, Setup, commonest, run_id
+from driftd.core.runs import PRICES, Run, RunSummary, RunTotals, SeriesKey, Setup, commonest, run_id
 from driftd.core.safety import (
     CONTROL,
     RECURRED,
@@ -63,6 +74,7 @@ from driftd.core.safety import (
 )
 from driftd.core.schedules import Schedule
 from driftd.core.secret_masking import Redactor, Secrets
+from driftd.core.served_models import mix_text, models_of, still_in_use
 from driftd.core.stored import (
     NewerFormatError,
     decode,
@@ -71,7 +83,7 @@ from driftd.core.stored import (
     encode_versioned,
     stored_fields,
 )
-from driftd.core.text import one_line, plural, printable, storable
+from driftd.core.text import as_read, is_blank, one_line, plural, printable, storable
 from driftd.core.time import (
     DAY_S,
     LATEST_TIME_ZONE,
@@ -85,9 +97,11 @@ from driftd.core.time import (
 )
 from driftd.core.transcripts import (
     CallError,
+    Ending,
     Failure,
     Reply,
     Request,
+    Session,
     ToolCall,
     Transcript,
     Usage,
@@ -97,6 +111,7 @@ from driftd.core.values import Json, map_texts, short_hash
 
 __all__ = [
     "ADDED_CHECKS",
+    "APPLICATIONS",
     "CONTROL",
     "DAY_S",
     "ERRORS",
@@ -105,8 +120,10 @@ __all__ = [
     "LARGEST_VALUE",
     "LATEST_TIME_ZONE",
     "METRICS",
+    "MOST_ATTRIBUTES",
     "MOST_CASES",
     "MOST_NAMED_CASES",
+    "PRICES",
     "QUALITY_METRICS",
     "RECURRED",
     "RECURRENCES_TO_CONFIRM",
@@ -114,10 +131,14 @@ __all__ = [
     "RUNS_TO_LEARN",
     "RUN_MEAN",
     "SAFETY_TAG",
+    "SERVED_MODEL",
     "SEVERITIES",
     "SPARE_BUDGET_SHARE",
+    "SYSTEM_FINGERPRINT",
     "TOO_MANY_CASES",
+    "UPSTREAM_HOST",
     "YEAR_S",
+    "AttributeCause",
     "Attribution",
     "Budget",
     "Call",
@@ -129,6 +150,7 @@ __all__ = [
     "DeliveryError",
     "Digest",
     "DriftdError",
+    "Ending",
     "Estimate",
     "Evaluation",
     "Event",
@@ -163,6 +185,7 @@ __all__ = [
     "ScoreTable",
     "Secrets",
     "SeriesKey",
+    "Session",
     "Setup",
     "Severity",
     "Shift",
@@ -173,6 +196,9 @@ __all__ = [
     "TrackedCase",
     "Transcript",
     "Usage",
+    "as_attributes",
+    "as_read",
+    "bounded_attributes",
     "commonest",
     "decode",
     "decode_versioned",
@@ -180,10 +206,13 @@ __all__ = [
     "encode_versioned",
     "failure_identity",
     "from_epoch",
+    "is_blank",
     "is_judged",
     "iso",
     "map_texts",
     "metric_named",
+    "mix_text",
+    "models_of",
     "numbered",
     "one_line",
     "parse_duration",
@@ -195,10 +224,12 @@ __all__ = [
     "safety_group",
     "short_hash",
     "spoken_duration",
+    "still_in_use",
     "storable",
     "stored_fields",
     "system_clock",
     "text_of",
     "total_cost",
     "unknown_name",
+    "with_built_in",
 ]

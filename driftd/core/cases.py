@@ -13,6 +13,8 @@ Message = Mapping[str, Json]
 MOST_CASES = 20_000
 TOO_MANY_CASES = f"a suite holds at most {MOST_CASES:,} cases; split it"
 _JUDGED_CHECKS = ("llm_judge", "llm_score")
+# A history has only the names of failed checks, so this follows a judged one that has a title.
+JUDGED_MARK = " (judge)"
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,17 @@ class CheckSpec:
     value: Json = None
     options: Mapping[str, Json] = field(default_factory=dict)
     negated: bool = False
+    # What the user calls it, with `name:`.
+    title: str = ""
 
     @property
     def label(self) -> str:
         return f"not {self.name}" if self.negated else self.name
+
+    @property
+    def identity(self) -> Json:
+        """All that decides its verdicts. Versions hash this, so its form must not change."""
+        return {key: getattr(self, key) for key in ("name", "value", "options", "negated")}
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,10 @@ class Case:
     # A hash of its own input alone, and an id for each check that also covers the check's grader.
     input_version: str = ""
     check_ids: tuple[str, ...] = ()
+    # By tool: the result that is sent back when the model calls it.
+    tool_results: Mapping[str, str] = field(default_factory=dict)
+    # By label: the revision of each check that grades this case's stored replies differently.
+    revised_checks: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -93,4 +106,4 @@ class RunSpec:
 
 def is_judged(label: str) -> bool:
     """Whether the check with this label asks the judge."""
-    return label.removeprefix("not ") in _JUDGED_CHECKS
+    return label.removeprefix("not ") in _JUDGED_CHECKS or label.endswith(JUDGED_MARK)

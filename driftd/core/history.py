@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from driftd.core.metrics import ERRORS
+from driftd.core.runs import PRICES
 from driftd.core.stored import stored_fields
 
 if TYPE_CHECKING:
@@ -73,12 +74,22 @@ class Observations:
 @stored_fields("at what before after")
 @dataclass(frozen=True)
 class Event:
-    """A change of setup between one run and the next, such as a new prompt or model."""
+    """A change of setup between one run and the next, such as a new prompt or model.
+
+    A `revision` is a change in how driftd measures. Its `after` lists what was revised.
+    """
 
     at: datetime
-    what: Literal["model", "served model", "fingerprint", "prompt", "parameters", "judge"]
+    what: Literal[
+        "model", "served model", "fingerprint", "prompt", "parameters", "judge", "revision"
+    ]
     before: str
     after: str
+
+    def revises(self, metric: str) -> bool:
+        """Whether the metric's values from before it cannot be compared with those after it."""
+        names = self.after.split(", ") if self.what == "revision" else []
+        return metric in names or (metric == "cost_usd" and PRICES in names)
 
 
 @dataclass(frozen=True, eq=False)

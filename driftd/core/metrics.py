@@ -64,6 +64,8 @@ METRICS = {
         Metric("tool_calls", "tool-call rate", "both", "share", 0.05),
         Metric("malformed_arguments", "share of malformed tool calls", "up", "share", 0.01),
         Metric("reasoning_tokens", "reasoning tokens", "both", "count", 0.2, least_absolute=5),
+        Metric("reply_length", "reply length", "both", "count", 0.1, least_absolute=5),
+        Metric("first_token_s", "time to first token", "up", "seconds", 0.2, least_absolute=0.1),
         Metric(JUDGE_AGREEMENT, "agreement on frozen replies", "down", "share", 0.05),
     )
 }

@@ -12,6 +12,7 @@ from driftd.core.values import Json
 
 Severity = Literal["info", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+APPLICATIONS = ("http", "python")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,21 @@ class Target:
     canary: str | None = None
     # The name of the secret that holds the address, in place of `base_url`.
     url_env: str | None = None
+    # Which of OpenAI's two APIs to call. None means the one that the model needs.
+    api: Literal["chat", "responses"] | None = None
+    api_key_command: tuple[str, ...] = ()
+    # For the `http` provider: where in the response other things are, by key and by attribute.
+    paths: Mapping[str, str] = field(default_factory=dict)
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    # For the `python` provider: the function, as FILE:NAME or MODULE:NAME.
+    call: str | None = None
+    # Commands run in this folder, and a file's name is relative to it.
+    folder: Path = Path()
+
+    @property
+    def is_application(self) -> bool:
+        """Whether it has its own system prompt and tools, and takes no request fields."""
+        return self.provider in APPLICATIONS
 
     @property
     def identity(self) -> str:
@@ -57,7 +73,7 @@ class Target:
     @property
     def endpoint(self) -> str:
         """Equal for targets that call the same address. It may hold a token, so never show it."""
-        return (self.url_env or self.base_url or self.provider).rstrip("/")
+        return (self.url_env or self.base_url or self.call or self.provider).rstrip("/")
 
 
 @dataclass(frozen=True)
@@ -140,6 +156,8 @@ class ReportSettings:
     # Which replies the pages show. `suites` leaves out replies to safety cases, because they may
     # hold a leaked prompt.
     replies: Literal["none", "suites", "all"] = "suites"
+    # The address of a trace, with {{ trace_id }} in it.
+    trace_url: str | None = None
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from driftd.core.cases import JUDGED_MARK, is_judged
 from driftd.core.stored import stored_fields
 from driftd.core.transcripts import Failure, ToolCall
 
 Status = Literal["pass", "fail", "unknown"]
 
 
-@stored_fields("status reason metric value check")
+@stored_fields("status reason metric value check kind failed_parts")
 @dataclass(frozen=True)
 class Score:
     """One check's verdict. `value` is a number to watch for drift, under the name `metric`."""
@@ -20,7 +21,24 @@ class Score:
     reason: str = ""
     metric: str | None = None
     value: float | None = None
+    # The check's title, or else its label. `kind` is the label, if there is a title.
     check: str = ""
+    kind: str = ""
+    # Of a check that tests several things, such as the fields of an object: those that failed.
+    failed_parts: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.kind or self.check
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """The names under which alerts and reports count it, if it failed."""
+        if self.status != "fail":
+            return ()
+        if self.kind:
+            return (self.check + JUDGED_MARK * is_judged(self.kind), *self.failed_parts)
+        return self.failed_parts or (self.check,)
 
     @staticmethod
     def of(passed: bool, reason: str) -> "Score":
@@ -63,7 +81,7 @@ class Call:
 @stored_fields(
     "case status version tags repeat scores metrics reply reasoning tool_calls input_tokens "
     "served_model fingerprint stamp failure error scripts is_ungraded call input_version "
-    "check_ids"
+    "check_ids attributes trace_id prompt"
 )
 @dataclass(frozen=True)
 class Result:
@@ -95,6 +113,11 @@ class Result:
     # The parts of `version`. They tell the store what an edit has left unchanged.
     input_version: str = field(default="", compare=False)
     check_ids: tuple[str, ...] = field(default=(), compare=False)
+    # Named facts about the result, other than the served model and the system fingerprint.
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    trace_id: str | None = None
+    # What the user said, in all turns.
+    prompt: str | None = field(default=None, compare=False)
 
     @property
     def is_error(self) -> bool:

@@ -10,9 +10,10 @@ from driftd.core.stored import stored_fields
 
 # The name of a monitor or suite, and the name of a target.
 SeriesKey = tuple[str, str]
+PRICES = "prices"
 
 
-@stored_fields("model prompt parameters judge")
+@stored_fields("model prompt parameters judge revisions")
 @dataclass(frozen=True)
 class Setup:
     """The model, prompt, parameters and judge of a run. A change between runs is an event."""
@@ -21,6 +22,8 @@ class Setup:
     prompt: str = ""
     parameters: str = ""
     judge: str = ""
+    # As JSON: the revision of each check and metric that is past its first, and that of the prices.
+    revisions: str = ""
 
 
 @stored_fields(

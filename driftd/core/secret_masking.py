@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Protocol
 from urllib.parse import quote, unquote, unquote_plus, urlsplit
@@ -160,6 +160,9 @@ class Secrets(Protocol):
 
     def find(self, name: str) -> str | None:
         """A setting that may be absent and is not secret, such as a base URL."""
+
+    def for_own_code(self) -> Mapping[str, str]:
+        """The environment for the user's own code. The secrets in it are masked from now on."""
 
     def require(self, name: str, owner: str) -> str:
         """A secret that `owner` cannot work without. Raises InputError if it is unset."""

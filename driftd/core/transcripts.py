@@ -2,14 +2,22 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Literal
+from secrets import token_hex
+from typing import Any, Literal
+from uuid import uuid4
 
+from driftd.core.attributes import with_built_in
 from driftd.core.cases import Message
 from driftd.core.stored import stored_fields
+from driftd.core.text import is_blank
 from driftd.core.values import Json
 
 Failure = Literal["unreachable", "timeout", "overloaded", "key", "quota", "rejected", "garbled"]
+# `refused` is the provider's own flag, and `blocked` is its content filter. `malformed` means that
+# the provider could not use what the model wrote, and `unfinished` that the model has more to do.
+Ending = Literal["complete", "truncated", "refused", "blocked", "malformed", "unfinished"]
 
 
 class CallError(Exception):
@@ -20,6 +28,21 @@ class CallError(Exception):
         self.failure, self.retry_after_s = failure, retry_after_s
 
 
+@dataclass
+class Session:
+    """What lasts through the turns of one case, and no longer."""
+
+    id: str = field(default_factory=lambda: str(uuid4()))
+    trace_id: str = field(default_factory=lambda: token_hex(16))
+    # For the provider's own use, such as cookies. `ending` is closed after the last turn.
+    state: dict[str, Any] = field(default_factory=dict)
+    ending: ExitStack = field(default_factory=ExitStack)
+
+    def traceparent(self) -> str:
+        """The W3C header for one call. It asks that the trace be recorded."""
+        return f"00-{self.trace_id}-{token_hex(8)}-01"
+
+
 @dataclass(frozen=True)
 class Request:
     """What a provider is asked to send to a model."""
@@ -27,6 +50,9 @@ class Request:
     messages: tuple[Message, ...]
     params: Mapping[str, Json] = field(default_factory=dict)
     vars: Mapping[str, str] = field(default_factory=dict)
+    session: Session = field(default_factory=Session, compare=False)
+    # By the index of a message: the `verbatim` form of the reply that it stands for.
+    verbatim: Mapping[int, Json] = field(default_factory=dict)
 
 
 @stored_fields("name arguments")
@@ -41,10 +67,11 @@ class ToolCall:
     @property
     def parsed(self) -> dict[str, Json] | None:
         try:
-            value = json.loads(self.arguments or "{}")
+            value = json.loads(self.arguments.strip() or "{}")
         except (ValueError, RecursionError):
             return None
-        return value if isinstance(value, dict) else None
+        # A tool without parameters is often called with null.
+        return {} if value is None else value if isinstance(value, dict) else None
 
 
 @dataclass(frozen=True)
@@ -56,6 +83,8 @@ class Usage:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int | None = None
+    # The vendor's words for what else sets the price, such as {"service_tier": "priority"}.
+    terms: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -65,8 +94,7 @@ class Reply:
     text: str
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
-    # `refused` is the provider's own flag, and `blocked` is its content filter.
-    ending: Literal["complete", "truncated", "refused", "blocked"] = "complete"
+    ending: Ending = "complete"
     usage: Usage = Usage()
     served_model: str | None = None
     fingerprint: str | None = None
@@ -77,6 +105,14 @@ class Reply:
     cost_usd: float | None = None
     # The provider's own word for `ending`.
     stop_reason: str | None = field(default=None, compare=False)
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    first_token_s: float | None = None
+    # False if the target may have called tools that it does not report.
+    shows_tool_calls: bool = True
+    # What a tool loop sends back: the id of each call, and the turn in the vendor's own form, which
+    # may hold signed reasoning. A call that the vendor has answered itself has None for its id.
+    call_ids: tuple[str | None, ...] = field(default=(), compare=False)
+    verbatim: Json = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -96,7 +132,15 @@ class Transcript:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.text.strip() or self.last.tool_calls)
+        return is_blank(self.text) and not self.last.tool_calls
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """Named facts about the replies. If turns differ, the last one counts."""
+        found: dict[str, str] = {}
+        for reply in self.replies:
+            found |= with_built_in(reply.attributes, reply.served_model, reply.fingerprint)
+        return found
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:

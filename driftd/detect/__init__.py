@@ -1,5 +1,6 @@
 """Detectors: pure functions from a history to findings. docs/statistics.md has the method."""
 
+from driftd.detect.attributes import AttributedResults, explaining_attribute
 from driftd.detect.detector import Detector
 from driftd.detect.detectors import (
     DETECTORS,
@@ -19,6 +20,7 @@ __all__ = [
     "DETECTORS",
     "DRIFT",
     "SAFETY",
+    "AttributedResults",
     "Detector",
     "DetectorState",
     "DriftState",
@@ -27,6 +29,7 @@ __all__ = [
     "accept_level",
     "events_between",
     "examine",
+    "explaining_attribute",
     "first_needed_run",
     "pooled",
     "typical_forecast",

@@ -1,5 +1,6 @@
 """Notice what was different in a run from the runs before it."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -18,6 +19,7 @@ _WATCHED: tuple[Any, ...] = (
     "prompt",
     "parameters",
     "judge",
+    "revision",
 )
 
 
@@ -33,6 +35,10 @@ def events_between(runs: Iterable[tuple[datetime, Sequence[str | None]]]) -> Ite
             if what == "fingerprint":
                 is_new &= number - last_seen.get(value, -(2**31)) > FINGERPRINT_MEMORY_RUNS
                 last_seen[value] = number
-            if is_new:
+            if is_new and what == "revision":
+                old, new = json.loads(latest[what]), json.loads(value)
+                revised = sorted(name for name in new if old.get(name) != new[name])
+                yield Event(at, what, "", ", ".join(revised))
+            elif is_new:
                 yield Event(at, what, latest[what], value)
             latest[what] = value

@@ -25,7 +25,16 @@ from driftd.files.tables import (
     split_tags,
     without_formula_guard,
 )
-from driftd.files.values import JsonObject, OneOrMore, Unquoted, as_json
+from driftd.files.values import (
+    JsonObject,
+    JsonText,
+    OneOrMore,
+    Unquoted,
+    Untyped,
+    as_json,
+    as_object,
+    value_at,
+)
 
 __all__ = [
     "FORMULA_START",
@@ -35,15 +44,18 @@ __all__ = [
     "DecimalMark",
     "EnvName",
     "JsonObject",
+    "JsonText",
     "KeyProblem",
     "OneOrMore",
     "OrPercent",
     "Schema",
     "Sources",
     "Unquoted",
+    "Untyped",
     "ValueFormatError",
     "apply_normal_umask",
     "as_json",
+    "as_object",
     "column_name",
     "depends_on",
     "depends_on_file",
@@ -61,6 +73,7 @@ __all__ = [
     "respelled",
     "shown_path",
     "split_tags",
+    "value_at",
     "with_decimal_comma",
     "without_formula_guard",
     "write_atomically",

@@ -17,6 +17,9 @@ from driftd.files.values import Unquoted
 DecimalMark = Literal["point", "comma"]
 _WORDS = dict.fromkeys(("true", "pass", "passed", "yes"), 1.0)
 _WORDS |= dict.fromkeys(("false", "fail", "failed", "no"), 0.0)
+# How programs and spreadsheets write a value that they do not have.
+_MISSING = {"nan", "-nan", "na", "n/a", "<na>", "null", "none", "nil", "undefined", "\\n", "-"}
+_MISSING |= {"#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{decimal}]\d*)?(e[-+]?\d+)?", re.ASCII
@@ -35,7 +38,7 @@ class ValueFormatError(ValueError):
 
 
 def read_numbers(texts: Sequence[str], mark: DecimalMark | None = None) -> list[float]:
-    """Parse a column. A blank is NaN, `85%` is 0.85, and TRUE or pass is 1."""
+    """Parse a column. A blank or N/A is NaN, `85%` is 0.85, and TRUE or pass is 1."""
     fix = "say which mark is the decimal one with --decimal comma or --decimal point"
     mark = mark or _decimal_mark(texts, fix)
     return [_number(text, mark) for text in texts]
@@ -134,7 +137,7 @@ def _number(text: str, mark: DecimalMark) -> float:
             value = float(text)
     if not isfinite(value):
         bare = _bare(text)
-        if not text.strip() or bare in _WORDS:
+        if not text.strip() or bare in _WORDS or bare in _MISSING:
             return _WORDS.get(bare, nan)
         if _NUMBER[mark].fullmatch(bare) and any(map(str.isdigit, bare.partition("e")[0])):
             value = float(_with_point(bare, mark)) / (100 if "%" in text else 1)

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 
-PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][\w.-]*)\s*\}\}")
+# A name may hold anything that a column's name does. A colon is the sign of JSON or code in double
+# braces, unless it is in a filter of some other template language.
+PLACEHOLDER = re.compile(r"\{\{\s{0,40}(\w[^{}:|\n]{0,200}?(?:\|[^{}\n]{0,200}?)?)\s{0,40}\}\}")
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:

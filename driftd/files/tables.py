@@ -127,9 +127,23 @@ def _rows(
         raise error_in(path, above + reader.line_num, str(error)) from None
 
 
-def read_json_lines(file: TextIO, path: Path) -> Iterator[tuple[int, dict[str, Json]]]:
+def read_json_lines(
+    file: TextIO, path: Path, refuse_repeats: bool = False
+) -> Iterator[tuple[int, dict[str, Json]]]:
     """Yield each line's number and object. Numbers are kept as the text that was typed."""
-    decoder = json.JSONDecoder(parse_float=Unquoted, parse_int=Unquoted, parse_constant=Unquoted)
+
+    def without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+        for key, times in Counter(key for key, _ in pairs).most_common(1):
+            if times > 1:
+                raise error_in(path, number, f'"{key}" is given twice; remove one, or use a list')
+        return dict(pairs)
+
+    decoder = json.JSONDecoder(
+        parse_float=Unquoted,
+        parse_int=Unquoted,
+        parse_constant=Unquoted,
+        object_pairs_hook=without_repeats if refuse_repeats else None,
+    )
     for number, line in enumerate(_lines(file, path), 1):
         if not line.strip() or line.startswith(_FENCE):
             continue
@@ -139,7 +153,8 @@ def read_json_lines(file: TextIO, path: Path) -> Iterator[tuple[int, dict[str, J
             row = None
         if not isinstance(row, dict):
             raise error_in(path, number, "expected one JSON object on each line")
-        yield number, {column_name(key): value for key, value in row.items()}
+        named = [(column_name(key), value) for key, value in row.items()]
+        yield number, without_repeats(named) if refuse_repeats else dict(named)
 
 
 def split_tags(tags: str) -> tuple[str, ...]:

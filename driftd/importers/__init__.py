@@ -2,8 +2,8 @@
 
 from driftd.importers.calls import call_result
 from driftd.importers.dates import DateOrder
+from driftd.importers.layouts import wanted_columns
 from driftd.importers.score_columns import (
-    SCORE_COLUMNS,
     columns_of,
     columns_of_rows,
     is_parquet,
@@ -13,7 +13,6 @@ from driftd.importers.scores import Scores, with_verdicts
 from driftd.importers.sources import NoHistoryError, Source, find_sources, read_runs
 
 __all__ = [
-    "SCORE_COLUMNS",
     "DateOrder",
     "NoHistoryError",
     "Scores",
@@ -25,5 +24,6 @@ __all__ = [
     "is_parquet",
     "read_runs",
     "read_text_columns",
+    "wanted_columns",
     "with_verdicts",
 ]

@@ -73,8 +73,9 @@ def _reordered(date: re.Match[str], date_order: DateOrder) -> str:
 def _seconds(text: str) -> float:
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):
         return round(_SPREADSHEET_EPOCH_S + float(text.replace(",", ".")) * DAY_S)
-    if re.fullmatch(r"\d{10}(\.\d+)?|\d{13}", text):
-        return float(text) / (1000 if text.isdigit() and len(text) == 13 else 1)
+    if unix := re.fullmatch(r"\d{10}((?:\d{3}){0,3})(\.\d+)?", text):
+        # Seconds, or else milliseconds, microseconds or nanoseconds.
+        return float(text) / 10.0 ** len(unix[1])
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -83,6 +84,12 @@ def _seconds(text: str) -> float:
 
 
 def _parse_loosely(text: str) -> datetime:
+    # After the offset, JavaScript prints the zone's name, and Go its abbreviation and a stopwatch.
+    text = re.sub(
+        r"(?<=[+-]\d{4}) (?:\(.*\)|(?:[A-Za-z]{1,5}|[+-]\d{2,4})(?: m=[+-][\d.]+)?)$", "", text
+    )
+    # Java adds the zone's name in brackets.
+    text = re.sub(r"\[[\w/+-]+\]$", "", text)
     # dateutil reads `GMT+2` as POSIX does, two hours west.
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text)
     with warnings.catch_warnings():

@@ -1,6 +1,7 @@
 """What `promptfoo eval -o results.json` writes."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -37,6 +38,15 @@ from driftd.importers.other_tools import (
 
 _VERSION = 3
 _PROVIDER_ERROR = 2
+_GRADED = re.compile(
+    r"rubric|graded|g-eval|factuality|relevance|context-|similar|classifier|moderation|select-best"
+)
+_GRADER_ERROR = re.compile(
+    r"(?:\w+ ){0,2}API (?:call |response )?error|Error:|No output$|Could not extract JSON"
+    r"|Rate ?limit|Request (?:failed|timed out)|API key is not set"
+    r"|.{0,40}produced malformed response",
+    re.IGNORECASE,
+)
 _Number = Annotated[float, Field(allow_inf_nan=False)]
 
 
@@ -69,6 +79,7 @@ class _Named(BaseModel):
 
 class _Test(BaseModel):
     description: Text | None = None
+    asserts: Any = Field(None, alias="assert")
 
 
 class _Row(BaseModel):
@@ -132,16 +143,19 @@ def _is_cached(row: _Row) -> bool:
 
 
 def _case_names(rows: list[_Row]) -> list[str]:
-    """Name each case by its description. Use its variables if that is missing or shared."""
-    forms = defaultdict(set)
+    """Name each case by its description. If that is shared, add its variables or checks."""
+    forms, checks = defaultdict(set), defaultdict(set)
     for row in rows:
         forms[row.test.description].add(short_hash(row.vars))
+        checks[row.test.description, short_hash(row.vars)].add(short_hash(row.test.asserts))
     names = []
     for row in rows:
         name = row.test.description
-        if not name or len(forms[name]) > 1:
+        is_shared = len(checks[name, short_hash(row.vars)]) > 1
+        if not name or len(forms[name]) > 1 or is_shared:
             shown = name or one_line(" ".join(str(row.vars[key]) for key in sorted(row.vars)), 40)
-            name = f"{shown} #{short_hash(row.vars, 8)}".strip()
+            own = [row.vars, row.test.asserts] if is_shared else row.vars
+            name = f"{shown} #{short_hash(own, 8)}".strip()
         names.append(name)
     return names
 
@@ -170,6 +184,10 @@ def _result(row: _Row, case: str) -> Result:
 
 
 def _score(component: _Component) -> Score:
-    reason, is_outage = component.reason or "", (component.metadata or {}).get("graderError")
+    reason, kind = component.reason or "", str((component.assertion or {}).get("type", "assert"))
+    # Only some versions and checks flag a grader's failure. Otherwise its message is the reason.
+    is_outage = (component.metadata or {}).get("graderError") or (
+        _GRADED.search(kind) and _GRADER_ERROR.match(reason)
+    )
     score = Score.unknown(reason) if is_outage else Score.of(component.passed, reason)
-    return replace(score, check=one_line(str((component.assertion or {}).get("type", "assert"))))
+    return replace(score, check=one_line(kind))

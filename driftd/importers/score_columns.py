@@ -5,6 +5,7 @@ import os
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,8 @@ from driftd.files import (
     read_table,
     without_formula_guard,
 )
+from driftd.importers.layouts import SCORE_COLUMNS, has_time, wanted_columns
 
-SCORE_COLUMNS = ("time", "suite", "model", "case", "metric", "value", "repeat", "tags")
 REQUIRED = {"time", "value"}
 _LINES_PER_REPORT = 10_000
 
@@ -37,7 +38,7 @@ def read_text_columns(path: Path, on_progress: Callable[[float], None] = lambda 
             on_progress(os.lseek(file.fileno(), 0, os.SEEK_CUR) / path.stat().st_size)
 
         if not _is_json_lines(path):
-            table = read_table(file, path, REQUIRED.issubset, '"time" and "value"')
+            table = read_table(file, path, _is_header, '"time" and "value"')
             columns = _dictionary_encoded(path, table.header, table.rows, report)
             text = {
                 name: Column([*map(without_formula_guard, each.distinct)], each.codes)
@@ -45,6 +46,11 @@ def read_text_columns(path: Path, on_progress: Callable[[float], None] = lambda 
             }
             return replace(columns, text=text)
         return columns_of_rows(path, read_json_lines(file, path), report)
+
+
+def _is_header(names: list[str]) -> bool:
+    # A title above the table may be a cell such as "Date", with a date beside it.
+    return has_time(names) and any(name[:1].isalpha() and not has_time([name]) for name in names)
 
 
 def has_score_header(path: Path) -> bool:
@@ -63,15 +69,19 @@ def columns_of_rows(
     rows: Iterable[tuple[int, Mapping[str, Json]]],
     report: Callable[[], None] = lambda: None,
 ) -> Columns:
-    keys: dict[str, None] = {}
+    # The first rows show which columns there are. A later row may still add one of driftd's own.
+    rows = iter(rows)
+    top = list(islice(rows, 1000))
+    keys = {key: None for _, row in top for key in row}
+    own = SCORE_COLUMNS if "value" in keys else set(SCORE_COLUMNS) - {"value", "metric"}
+    names = wanted_columns(list(dict.fromkeys([*keys, *sorted(own)])))
 
     def cells(row: Mapping[str, Json]) -> list[str]:
         keys.update(dict.fromkeys(row))
-        return [_as_text(row.get(name)) for name in SCORE_COLUMNS]
+        return [_as_text(row.get(name)) for name in names]
 
-    columns = _dictionary_encoded(
-        path, list(SCORE_COLUMNS), ((n, cells(row)) for n, row in rows), report
-    )
+    encoded = ((number, cells(row)) for number, row in chain(top, rows))
+    columns = _dictionary_encoded(path, names, encoded, report)
     present = {name: column for name, column in columns.text.items() if name in keys}
     return Columns(path, list(keys), present, lines=columns.lines)
 
@@ -88,9 +98,7 @@ def _dictionary_encoded(
 ) -> Columns:
     lines = array("i")
     kept = {
-        name: (header.index(name), dict[str, int](), array("i"))
-        for name in SCORE_COLUMNS
-        if name in header
+        name: (header.index(name), dict[str, int](), array("i")) for name in wanted_columns(header)
     }
     plan = tuple(kept.values())
     for line, row in rows:

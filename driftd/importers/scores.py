@@ -35,7 +35,8 @@ from driftd.files import (
     split_tags,
 )
 from driftd.importers.dates import DateOrder, read_times
-from driftd.importers.score_columns import REQUIRED, SCORE_COLUMNS
+from driftd.importers.layouts import SCORE_COLUMNS, as_scores
+from driftd.importers.score_columns import REQUIRED
 from driftd.stats import Bools, Floats, Ints
 
 
@@ -152,8 +153,9 @@ class Scores:
     def __init__(
         self, columns: Columns, dates: DateOrder | None = None, decimal: DecimalMark | None = None
     ) -> None:
-        self._columns, path = columns, columns.path
-        if columns.header and (missing := sorted(REQUIRED - set(columns.header))):
+        self._columns = columns = as_scores(columns)
+        path = columns.path
+        if columns.header and (missing := sorted(REQUIRED - {*columns.header})):
             has = ", ".join(columns.header[:12])
             raise InputError(f'{shown_path(path)} has no "{missing[0]}" column, only: {has}')
         self.row_count = len(columns.text["time"].codes) if columns.header else 0
@@ -167,7 +169,7 @@ class Scores:
             self._values = self._parsed("value", lambda texts: read_numbers(texts, decimal))
         else:
             self._refuse(
-                ~(np.abs(np.ma.filled(columns.numbers, 0)) <= LARGEST_VALUE),
+                np.abs(np.ma.filled(columns.numbers, 0)) > LARGEST_VALUE,
                 "is not a usable number",
                 columns.numbers,
             )
@@ -193,7 +195,7 @@ class Scores:
                     notes.append(f'"{other}" and "{name}" are taken as different names')
                     break
         if blanks := int(np.isnan(self._values).sum()):
-            notes.append(f"{blanks:,} of the values are blank, and count as unknown")
+            notes.append(f"{blanks:,} of the values are blank or NaN, and count as unknown")
         return notes
 
     def refuse_times_after(self, latest: datetime) -> None:

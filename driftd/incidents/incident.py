@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from driftd.core import Explanation, SeriesKey, stored_fields
+from driftd.core import AttributeCause, Explanation, SeriesKey, stored_fields
 
 Update = Literal["opened", "worsened", "resolved"]
 # How a channel heard of a change. `covered`: an alert about another incident had said the same.
@@ -12,7 +12,7 @@ Update = Literal["opened", "worsened", "resolved"]
 Manner = Literal["at once", "summary", "covered", "still open"]
 
 
-@stored_fields("at what level")
+@stored_fields("at what level by note")
 @dataclass(frozen=True)
 class TimelineEntry:
     """One thing that happened to an incident, and the metric's level at that time."""
@@ -20,6 +20,9 @@ class TimelineEntry:
     at: datetime
     what: Literal["opened", "worsened", "acknowledged", "recovered", "retired", "accepted"]
     level: float | None = None
+    # For what a person did: their login name, and the note that they gave.
+    by: str = ""
+    note: str = ""
 
 
 @stored_fields("channel at update change manner")
@@ -36,7 +39,7 @@ class Told:
 
 
 @stored_fields(
-    "id kind monitor target metric opening latest timeline announced told",
+    "id kind monitor target metric opening latest timeline announced told attribute",
     pending_update="news",
     category="subject",
 )
@@ -60,6 +63,7 @@ class Incident:
     # The category of a safety failure.
     category: str = ""
     told: tuple[Told, ...] = ()
+    attribute: AttributeCause | None = None
 
     @property
     def pair(self) -> SeriesKey:

@@ -32,6 +32,8 @@ def incident_json(incident: Incident, explanation: Explanation | None = None) ->
         "slope_per_week": explanation.slope_per_week and asdict(explanation.slope_per_week),
         "limit": explanation.limit,
         "cause": explanation.cause and explanation.cause[0],
+        "attribute": incident.attribute and asdict(incident.attribute),
+        "timeline": [asdict(entry) | {"at": iso(entry.at)} for entry in incident.timeline],
         "cases": [case.name for case in explanation.cases],
         "tags": [tag.name for tag in explanation.tags],
         "checks": [check.name for check in explanation.checks],

@@ -79,15 +79,16 @@ def with_cause_of(stored: Incident, replayed: Incident) -> Incident:
     return apply_findings(*stored.pair, [stored], [finding])[0]
 
 
-def acknowledged(incident: Incident, now: datetime) -> Incident:
+def acknowledged(incident: Incident, now: datetime, by: str = "", note: str = "") -> Incident:
     """Stop further alerts for this incident, except the one that says it is resolved."""
-    if incident.is_acknowledged:
+    if incident.is_acknowledged and not note:
         return incident
-    return replace(incident, timeline=(*incident.timeline, TimelineEntry(now, "acknowledged")))
+    entry = TimelineEntry(now, "acknowledged", None, by, note)
+    return replace(incident, timeline=(*incident.timeline, entry))
 
 
-def accepted(incident: Incident, now: datetime) -> Incident:
+def accepted(incident: Incident, now: datetime, by: str = "", note: str = "") -> Incident:
     """End the incident, because a person has accepted its level as the new normal."""
-    entry = TimelineEntry(now, "accepted", incident.latest.shift.after.value)
+    entry = TimelineEntry(now, "accepted", incident.latest.shift.after.value, by, note)
     pending_update: Update | None = "resolved" if incident.announced else None
     return replace(incident, timeline=(*incident.timeline, entry), pending_update=pending_update)

@@ -4,8 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from driftd.core import (
+    ADDED_CHECKS,
     JUDGE_AGREEMENT,
+    PRICES,
     RUN_MEAN,
+    SERVED_MODEL,
+    AttributeCause,
     Attribution,
     Event,
     Explanation,
@@ -73,8 +77,26 @@ def scope_text(scope: Scope) -> str:
 def event_text(event: Event) -> str:
     if event.what == "prompt":
         return f"the prompt changed on {moment_text(event.at)}"
+    if event.what == "revision":
+        what = "prices" if event.after == PRICES else "an upgrade of driftd"
+        return f"{what} changed how results are measured on {moment_text(event.at)}"
+    what = "system fingerprint" if event.what == "fingerprint" else event.what
     change = " -> ".join(one_line(each, 80) or "none" for each in (event.before, event.after))
-    return f"{event.what} {change} on {moment_text(event.at)}"
+    return f"{what} {change} on {moment_text(event.at)}"
+
+
+def attribute_text(cause: AttributeCause, metric: Metric) -> str:
+    name = "model" if cause.name == SERVED_MODEL else name_text(cause.name).replace("_", " ")
+    share = "all" if cause.share == 1 else f"{cause.share:.0%} of"
+    source = f"{share} replies now come from {name} `{one_line(cause.value, 100)}`"
+    if cause.others is None:
+        return f"{source}; until the onset it was `{one_line(cause.was or '', 100)}`"
+    own, others = (
+        level_text(metric, each, cause.level - cause.others) for each in (cause.level, cause.others)
+    )
+    if metric.name in ("pass", ADDED_CHECKS):
+        return f"{source}, and they pass {own} of the time against {others}"
+    return f"{source}, and their {name_text(metric.label)} is {own} against {others}"
 
 
 def series_text(monitor: str, target: str) -> str:
@@ -84,7 +106,9 @@ def series_text(monitor: str, target: str) -> str:
 def ending_text(incident: Incident, wording: Wording) -> str:
     label, ending = name_text(metric_named(incident.metric).label), incident.timeline[-1]
     if ending.what == "accepted":
-        return wording.accepted.format(metric=label)
+        return wording.accepted.format(metric=label) + f" by {name_text(ending.by)}" * bool(
+            ending.by
+        )
     if ending.what == "retired":
         return f"{label} incident closed: what it was about is no longer watched"
     lasted = spoken_duration(ending.at - incident.opening.onset.at)
@@ -136,6 +160,8 @@ def _drift_facts(incident: Incident) -> Facts:
         lines["Judge"] = explanation.cause[1]
     elif explanation.cause:
         lines["Commonest error"] = _failure_text(*explanation.cause)
+    if incident.attribute:
+        lines["Explained by"] = attribute_text(incident.attribute, metric)
     lines["Onset"] = _onset_text(explanation)
     if [case.name for case in explanation.cases] not in ([], [RUN_MEAN]):
         averaged = "" if explanation.shape == "step" else " (means since the onset)"
@@ -147,7 +173,7 @@ def _drift_facts(incident: Incident) -> Facts:
     ):
         lines["Tags"] = _movements(metric, tags)
     if explanation.checks:
-        lines["Failing checks"] = _movements(metric, explanation.checks) + " of results"
+        lines["Checks"] = _movements(metric, explanation.checks, " fails") + " of the time"
     if explanation.events:
         lines["Also changed"] = "; ".join(map(event_text, explanation.events))
     return tuple(lines.items())
@@ -162,9 +188,9 @@ def _onset_text(explanation: Explanation) -> str:
     return f"about {moment_text(onset.at, span)} (90% range {first} to {last})"
 
 
-def _movements(metric: Metric, parts: tuple[Attribution, ...]) -> str:
+def _movements(metric: Metric, parts: tuple[Attribution, ...], verb: str = "") -> str:
     return ", ".join(
-        f"{name_text(each.name)} {movement_text(metric, each.before, each.after)}"
+        f"{name_text(each.name)}{verb} {movement_text(metric, each.before, each.after)}"
         for each in parts[:_NAMED_CASES]
     )
 
@@ -200,10 +226,11 @@ def _breach_summary(incident: Incident) -> str:
 
 
 def _rule_facts(incident: Incident) -> Facts:
-    explanation = incident.latest
+    explanation, cause = incident.latest, incident.attribute
     names = ", ".join(name_text(case.name) for case in explanation.cases[:_NAMED_CASES])
     lines = {
         "Since": moment_text(explanation.onset.at),
+        "Explained by": attribute_text(cause, metric_named(incident.metric)) if cause else "",
         "Cases": names + _and_more(explanation.cases),
         "Also changed": "; ".join(map(event_text, explanation.events)),
     }
@@ -268,6 +295,6 @@ OUTAGE = Wording(
         "quality, so these runs neither open nor resolve a drift incident.",
     ),
     verdicts=("has an outage", "have an outage"),
-    accepted="outage closed by hand",
+    accepted="outage closed",
     worsened="new cause of the ",
 )

@@ -8,6 +8,7 @@ from driftd.checks import refreshed_anchors
 from driftd.core import Monitor, Project, SeriesKey, from_epoch, one_line
 from driftd.detect import DRIFT, SAFETY, first_needed_run
 from driftd.incidents import headline
+from driftd.monitoring.attribution import with_attributes
 from driftd.monitoring.backfill import current_state
 from driftd.monitoring.dispatch import (
     queue_first_safety_notice,
@@ -55,6 +56,8 @@ def _analyse(project: Project, store: Store, series: Series, now: datetime) -> d
         confirm_at = _confirming_time(store, monitor, series) if is_suspect else None
         store.series.save_detector_state(series, state, confirm_at)
         store.incidents.save(incidents)
+        if incidents or open_incidents:
+            store.incidents.save([*with_attributes(store, series, store.incidents.open_in(series))])
         since = from_epoch(history.times_s[before.next_run - history.first_run])
         queue_served_model_notices(project, store, series, history, since, now)
         if state.of(SAFETY).categories and not before.of(SAFETY).categories:

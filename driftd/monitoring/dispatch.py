@@ -22,8 +22,8 @@ from driftd.alerts import (
     spent_budget_section,
 )
 from driftd.channels import Alert, Channel, Section
-from driftd.core import Clock, DeliveryError, History, Project, Redactor, Severity
-from driftd.store import Series, Store
+from driftd.core import Clock, DeliveryError, History, Project, Redactor, Severity, models_of
+from driftd.store import Series, Store, served_models
 
 _log = logging.getLogger(__name__)
 _WEEK = timedelta(weeks=1)
@@ -77,13 +77,17 @@ def queue_served_model_notices(
 ) -> None:
     asked_for = {event.at for event in history.events if event.what == "model"}
     for event in history.events:
-        if event.what == "served model" and event.at >= since and event.at not in asked_for:
+        if event.what != "served model" or event.at < since or event.at in asked_for:
+            continue
+        # The end of a mix is no news, so only a model that joins is announced.
+        if joined := models_of(event.after) - models_of(event.before):
             exposed = exposed_to(project, "model", series.pair)
             targets = sorted({target for _, target in exposed})
-            section = served_model_section(targets, event)
+            served = served_models.served_at(store.database, series, event.at)
+            section = served_model_section(targets, event, joined, served)
             # A provider that alternates between two models is announced once a week each way.
             key, last_week = (
-                ("served model", targets[0], event.before, event.after, f"{at:%G-%V}")
+                ("served model", targets[0], sorted(joined), f"{at:%G-%V}")
                 for at in (event.at, event.at - _WEEK)
             )
             # Monitors that see one change on both sides of Sunday midnight share one notice too.

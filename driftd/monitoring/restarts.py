@@ -35,4 +35,6 @@ def drop_at_edit(store: Store, series: Series, runs_since: int) -> DropAtEdit | 
     # The reference also restarts when a person accepts a level, and then the cases are the same.
     old, new = (store.runs.load(part[-1][0]) for part in (earlier, later))
     was, now = (sorted({(r.case, r.version) for r in run.results}) for run in (old, new))
-    return None if was == now else DropAtEdit(short_hash(now), before, after)
+    # After an upgrade, the stored replies have shown that the drop comes from driftd's own checks.
+    is_upgrade = old.setup.revisions != new.setup.revisions and old.setup.model
+    return None if was == now or is_upgrade else DropAtEdit(short_hash(now), before, after)

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from driftd.checks import Anchor, gave_no_answer
@@ -18,6 +18,7 @@ from driftd.monitoring.due_and_missed_slots import ScheduledRun, Timetable, is_f
 from driftd.monitoring.health import review, subject_of
 from driftd.monitoring.problems import Problems, run_problem, store_problem
 from driftd.monitoring.runtime import Runtime
+from driftd.monitoring.upgrades import Revised, revised_checks_of, with_revised_checks
 from driftd.runner import SpendingLimit, with_failures_retried, with_judge_tested
 from driftd.store import DaySpending, Series, State, StoreError
 
@@ -36,6 +37,7 @@ class _RunContext:
     has_run: bool = True
     disarmed_cases: frozenset[str] = frozenset()
     anchors: tuple[Anchor, ...] = ()
+    revised_checks: Revised = field(default_factory=dict)
 
 
 class MonitorService:
@@ -212,10 +214,8 @@ class MonitorService:
         """Run a monitor and spool the run. This never waits for the database."""
         if due.monitor.is_fed:
             return None
-        run_spec, context = (
-            due.monitor.run_spec(due.target),
-            self._contexts.get(due.pair, _RunContext()),
-        )
+        context = self._contexts.get(due.pair, _RunContext())
+        run_spec = with_revised_checks(due.monitor.run_spec(due.target), context.revised_checks)
         run = self.runner.run(run_spec, on_result)
         # A run with no results is dropped, unless the budget stopped it after some calls. Those
         # calls must be stored, so that the next tick counts them.
@@ -258,7 +258,12 @@ class MonitorService:
             # Unreadable anchors are skipped here. Analysis reports them as this monitor's error.
             with suppress(ValueError):
                 anchors = self.store.series.anchors(series) if monitor.judge else []
-            self._contexts[pair] = _RunContext(True, state.of(SAFETY).disarmed, tuple(anchors))
+            revised = self._contexts.get(pair, _RunContext()).revised_checks
+            if pair in self._not_loaded and not monitor.is_fed:
+                run_spec = monitor.run_spec(series.target)
+                revised = revised_checks_of(self.store, series, run_spec, self.runner)
+            disarmed = state.of(SAFETY).disarmed
+            self._contexts[pair] = _RunContext(True, disarmed, tuple(anchors), revised)
         for pair in pairs - known.keys():
             self._contexts.setdefault(pair, _RunContext(has_run=False))
         self._not_loaded = set()

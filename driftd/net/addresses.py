@@ -4,6 +4,8 @@ import re
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+ADDRESS_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
+
 
 def host_of(url: str) -> str:
     """Return the host and port, without the credentials or the path.

@@ -4,11 +4,14 @@ Error messages never hold a URL's path or a header, since either may be a secret
 """
 
 import json
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from email.message import Message
 from email.utils import mktime_tz, parsedate_tz
+from functools import cached_property
 from math import isfinite
 from typing import Any
 from urllib.parse import urlsplit
@@ -34,15 +37,32 @@ class Response:
     headers: Mapping[str, str]
     body: bytes
     elapsed_s: float
+    cookies: Mapping[str, str] = field(default_factory=dict)
+    # For each piece of the body: how many bytes had come with it, and after how many seconds.
+    arrivals: Sequence[tuple[int, float]] = ()
 
-    @property
+    @cached_property
+    def content_type(self) -> Message:
+        parsed = Message()
+        parsed.set_raw("Content-Type", self.headers.get("Content-Type", ""))
+        return parsed
+
+    @cached_property
     def text(self) -> str:
-        return self.body.decode("utf-8", "replace")
+        return self.decoded(self.body)
+
+    def decoded(self, content: bytes) -> str:
+        """Part of the body, in the charset that the response declares. The default is UTF-8."""
+        charset = self.content_type.get_content_charset("utf-8")
+        try:
+            return content.decode(charset, "replace").removeprefix("\ufeff")
+        except (LookupError, ValueError):
+            raise CallError("garbled", "the answer declares an unknown charset") from None
 
     def json(self) -> Json:
         """The body as JSON, or None if it is not JSON."""
         try:
-            return json.loads(self.body)
+            return json.loads(self.text)
         except (ValueError, RecursionError):
             return None
 
@@ -95,19 +115,21 @@ class HttpClient:
         headers: Mapping[str, str],
         timeout_s: float,
     ) -> Response:
-        began, content = time.monotonic(), bytearray()
+        began, content, arrivals = time.monotonic(), bytearray(), []
         with (
             self._deadlines.timed_call(timeout_s) as call,
             _as_call_errors(call, url, timeout_s),
             self._open(method, url, body, headers, timeout_s) as response,
         ):
-            for chunk in response.iter_content(_CHUNK_BYTES):
+            while chunk := response.raw.read1(_CHUNK_BYTES, decode_content=True):
                 content += chunk
+                arrivals.append((len(content), time.monotonic() - began))
                 if len(content) > MOST_BODY_BYTES:
                     message = f"the answer is longer than {MOST_BODY_BYTES // 2**20} MB"
                     raise CallError("garbled", f"{host_of(url)}: {message}")
         elapsed_s = time.monotonic() - began
-        return Response(response.status_code, response.headers, bytes(content), elapsed_s)
+        status, cookies = response.status_code, response.cookies.get_dict()
+        return Response(status, response.headers, bytes(content), elapsed_s, cookies, arrivals)
 
     @contextmanager
     def stream(
@@ -154,6 +176,10 @@ class HttpClient:
             # Proxies and CA bundles come from the environment. The lookup is slow, so it is cached.
             with requests.Session() as session:
                 found = session.merge_environment_settings(url, {}, True, None, None)
+            if found["verify"] is True:
+                # requests does not read these, although mail and the vendors' own clients do.
+                trusted = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+                found["verify"] = trusted or True
             self._settings[origin] = found
         return self._adapter.send(request, timeout=timeout_s, **self._settings[origin])
 

@@ -1,21 +1,17 @@
-"""OpenAI's chat completions API, which many other servers also offer."""
+"""The provider for OpenAI, and for the many servers that offer its APIs."""
 
-import json
+import re
 from collections.abc import Sequence
 from math import isfinite
-from typing import Literal
+from urllib.parse import urlsplit
 
-from driftd.core import CallError, Json, Reply, Request, Secrets, Target, ToolCall, Usage, text_of
-from driftd.net import HttpClient, host_of
-from driftd.providers.base import (
-    PROVIDERS,
-    Endpoint,
-    Preset,
-    count_of,
-    name_of,
-    object_of,
-    split_reasoning,
-)
+from driftd.core import CallError, Reply, Request, Secrets, Target
+from driftd.net import HttpClient
+from driftd.providers.base import PROVIDERS
+from driftd.providers.chat_completions import chat_messages, read_completion
+from driftd.providers.endpoint import Endpoint, Preset
+from driftd.providers.failures import HttpError
+from driftd.providers.responses import read_response, responses_body
 
 PRESETS = {
     "openai": Preset("https://api.openai.com/v1", "OPENAI_API_KEY"),
@@ -26,33 +22,87 @@ PRESETS = {
     "ollama": Preset("http://localhost:11434/v1", None),
     "vllm": Preset("http://localhost:8000/v1", None),
 }
-_ENDINGS: dict[str, Literal["truncated", "blocked"]] = {
-    "length": "truncated",
-    "content_filter": "blocked",
-}
+_GPT = re.compile(r"(?:^|/)gpt-(\d)(?:\.(\d+))?(?!\d)")
+_ASKS_FOR_RESPONSES = re.compile(r"v1/responses|responses api|not a chat model", re.IGNORECASE)
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 
 
-class ChatCompletions:
-    """The provider for OpenAI and for every compatible server in PRESETS."""
+class OpenAi:
+    """Calls chat completions or the Responses API, whichever the model needs.
+
+    A model's name gives a first guess. A gateway or a deployment may hide the name, so what the
+    server says in a rejection decides, and is remembered.
+    """
 
     def __init__(self, target: Target, http: HttpClient, secrets: Secrets) -> None:
         self._endpoint = Endpoint(target, PRESETS[target.provider], http, secrets)
-        self._model = target.model
-        self._renamed = {}
-        # OpenAI's reasoning models reject max_tokens, and Ollama ignores max_completion_tokens.
-        if target.provider == "azure" or host_of(self._endpoint.url) == "api.openai.com":
-            self._renamed = {"max_tokens": "max_completion_tokens"}
-        elif target.provider == "ollama":
-            self._renamed = {"max_completion_tokens": "max_tokens"}
+        self._target, host = target, urlsplit(self._endpoint.url).hostname or ""
+        gpt = _GPT.search(target.model)
+        version = (int(gpt[1]), int(gpt[2] or 0)) if gpt else (0, 0)
+        has_both = target.provider in ("openai", "azure")
+        # By whether a request has tools while the model reasons.
+        self._apis = {
+            False: "chat",
+            True: "responses" if has_both and version >= (5, 6) else "chat",
+        }
+        # OpenAI's current models reject max_tokens, and Ollama ignores max_completion_tokens.
+        self._token_limit = "max_tokens" if target.provider == "ollama" else None
+        is_openai = target.provider == "azure" or f".{host}".endswith(".api.openai.com")
+        if is_openai or (has_both and version >= (5, 0)):
+            self._token_limit = "max_completion_tokens"
+        is_gemini = target.provider == "gemini" or "gemini" in target.model
+        self._needs_signatures = is_gemini and target.provider != "openrouter"
 
     def complete(self, request: Request) -> Reply:
-        params = {self._renamed.get(key, key): value for key, value in request.params.items()}
-        body = {**params, "model": self._model, "messages": request.messages}
-        response = self._endpoint.post("/chat/completions", body)
+        kind = "tools" in request.params and request.params.get("reasoning_effort") != "none"
+        api = self._target.api or self._apis[kind]
+        try:
+            return self._call(api, request)
+        except HttpError as error:
+            is_elsewhere = (
+                _ASKS_FOR_RESPONSES.search(str(error))
+                if api == "chat"
+                else error.status in (404, 405)
+            )
+            if self._target.api or error.failure != "rejected" or not is_elsewhere:
+                raise
+            other, first = "responses" if api == "chat" else "chat", error
+        try:
+            reply = self._call(other, request)
+        except HttpError as error:
+            raise first if error.status in (404, 405) else error from None
+        self._apis[kind] = other
+        return reply
+
+    def _call(self, api: str, request: Request) -> Reply:
+        if api == "responses":
+            body = responses_body(self._target.model, request)
+            response = self._endpoint.post(self._endpoint.url_of("/responses"), body)
+            return read_response(response.json(), response.elapsed_s)
+        limit = self._token_limit
+        try:
+            return self._chat(request, limit)
+        except HttpError as error:
+            is_renamed = "max_tokens" in request.params and _TOKEN_LIMITS[1] in str(error)
+            if limit or error.failure != "rejected" or not is_renamed:
+                raise
+        reply = self._chat(request, _TOKEN_LIMITS[1])
+        self._token_limit = _TOKEN_LIMITS[1]
+        return reply
+
+    def _chat(self, request: Request, token_limit: str | None) -> Reply:
+        body = {
+            token_limit if token_limit and key in _TOKEN_LIMITS else key: value
+            for key, value in request.params.items()
+        }
+        body["model"] = self._target.model
+        body["messages"] = chat_messages(request, self._needs_signatures)
+        response = self._endpoint.post(self._endpoint.url_of("/chat/completions"), body)
         return read_completion(response.json(), response.elapsed_s)
 
     def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        body = self._endpoint.post("/embeddings", {"model": self._model, "input": texts}).json()
+        asked = {"model": self._target.model, "input": texts}
+        body = self._endpoint.post(self._endpoint.url_of("/embeddings"), asked).json()
         try:
             rows = sorted(body["data"], key=lambda row: row.get("index", 0))
             vectors = [[float(x) for x in row["embedding"]] for row in rows]
@@ -64,50 +114,5 @@ class ChatCompletions:
         return vectors
 
 
-def read_completion(body: Json, latency_s: float | None = None) -> Reply:
-    body = object_of(body)
-    choices = body.get("choices")
-    choice = object_of(choices[0]) if isinstance(choices, list) and choices else {}
-    finish, message = str(choice.get("finish_reason")), object_of(choice.get("message"))
-    if finish == "error" or choice.get("error"):
-        raise CallError("overloaded", "the provider failed while it was answering")
-    content = message.get("content")
-    if not (message or finish in _ENDINGS) or not isinstance(content, str | list | None):
-        raise CallError("garbled", "the answer is not a chat completion: it has no message")
-    text, thought = split_reasoning(text_of(content))
-    refusal = text_of(message.get("refusal"))
-    calls = message.get("tool_calls")
-    return Reply(
-        text=text or refusal,
-        reasoning=text_of(message.get("reasoning") or message.get("reasoning_content")) or thought,
-        tool_calls=tuple(map(_tool_call, calls)) if isinstance(calls, list) else (),
-        ending="refused" if refusal else _ENDINGS.get(finish, "complete"),
-        usage=_usage(object_of(body.get("usage"))),
-        served_model=name_of(body.get("model")),
-        fingerprint=name_of(body.get("system_fingerprint")),
-        stamp=f"{body['id']}@{body['created']}" if body.get("id") and body.get("created") else None,
-        latency_s=latency_s,
-        stop_reason=name_of(choice.get("finish_reason")),
-    )
-
-
-def _tool_call(call: Json) -> ToolCall:
-    function = object_of(object_of(call).get("function"))
-    arguments = function.get("arguments", "{}")
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    return ToolCall(str(function.get("name", "")), text)
-
-
-def _usage(usage: dict[str, Json]) -> Usage:
-    given = object_of(usage.get("prompt_tokens_details"))
-    made = object_of(usage.get("completion_tokens_details"))
-    return Usage(
-        input_tokens=count_of(usage.get("prompt_tokens")),
-        output_tokens=count_of(usage.get("completion_tokens")),
-        cached_tokens=count_of(given.get("cached_tokens")) or 0,
-        reasoning_tokens=count_of(made.get("reasoning_tokens")),
-    )
-
-
 for _name in PRESETS:
-    PROVIDERS.register(_name)(ChatCompletions)
+    PROVIDERS.register(_name)(OpenAi)

@@ -3,6 +3,10 @@
 from driftd.recorder.captures import CaptureLog, captures_folder
 from driftd.recorder.drafts import draft_suite
 from driftd.recorder.proxy import Proxy
-from driftd.recorder.streams import join_chunks
 
-__all__ = ["CaptureLog", "Proxy", "captures_folder", "draft_suite", "join_chunks"]
+__all__ = [
+    "CaptureLog",
+    "Proxy",
+    "captures_folder",
+    "draft_suite",
+]

@@ -23,7 +23,7 @@ from driftd.core import (
     text_of,
 )
 from driftd.files import writing_in
-from driftd.providers import object_of
+from driftd.recorder.chat_form import as_chat_request
 from driftd.recorder.personal_data_masking import mask_json, mask_text
 
 # Only the settings that affect the reply are kept. Fields such as `user` and `metadata` identify
@@ -74,8 +74,8 @@ class CaptureLog:
 
     def add(self, request: Mapping[str, Json], reply: Reply, secrets: Iterable[str] = ()) -> None:
         """Mask and store one exchange. Raises CallError if the request has no chat messages."""
-        given, now, redact = request.get("messages"), self._clock(), Redactor(secrets)
-        messages = [*map(object_of, given)] if isinstance(given, list) else []
+        request, now, redact = as_chat_request(request), self._clock(), Redactor(secrets)
+        messages = request["messages"]
         if not messages or any(each.get("role") not in _ROLES for each in messages):
             raise CallError("garbled", "the request holds no chat messages")
 

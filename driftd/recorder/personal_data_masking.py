@@ -1,4 +1,4 @@
-"""Mask personal data in recorded traffic: emails, phone numbers, card numbers and users' keys.
+"""Mask personal data in recorded traffic: emails, phone numbers, bank details and users' keys.
 
 Patterns cannot find names or postal addresses. The secrets that driftd itself is given are masked
 in core/secret_masking.py.
@@ -24,12 +24,35 @@ _NAMED_KEY = (
     rf"|(?:bearer|{_SECRET_NAME} is)\s\K(?=\S{{0,200}}\d)[^\s\"',;]{{6,}}"
     r"|://[^\s/:@]{1,100}:\K[^\s/@]{1,200}(?=@))"
 )
-# A long string that mixes upper case, lower case and digits. Words, hashes and UUIDs do not.
+# A long string that mixes upper case, lower case and digits. Words and UUIDs do not.
 _RANDOM_KEY = (
     r"(?<![A-Za-z0-9])(?=[A-Za-z]{0,99}\d)(?=[a-z\d]{0,99}[A-Z])(?=[A-Z\d]{0,99}[a-z])"
     r"[A-Za-z\d]{32,}"
 )
-_KEY = regex.compile("|".join((_PRIVATE_KEY, _VENDOR_KEY, _NAMED_KEY, _RANDOM_KEY)))
+# A key in hex looks like a hash, so it is masked unless the text calls it one.
+_HEX_KEY = (
+    r"(?i:(?<![a-z0-9]|(?:commit|hash|sha\d{0,3}|md5)\W{1,3})"
+    r"(?=[a-f]{0,99}\d)(?=\d{0,99}[a-f])[0-9a-f]{32,}(?![a-z0-9]))"
+)
+# The whole value of a header that carries credentials, whatever its scheme.
+_HEADER = (
+    r"(?i:\b(?:authorization|cookie)[\"']?\s{0,3}[:=]\s{0,3}[\"']?\K[^\r\n\"']{6,})"
+    r"|\bBasic \K(?=[a-z]{0,99}[A-Z\d+/=])[A-Za-z\d][a-z]*+[A-Z\d+/][A-Za-z\d+/]{6,}={0,2}"
+)
+# Whoever has a webhook's address, or one with a signature in it, can use it.
+_SECRET_ADDRESS = (
+    r"(?i:https?://(?=[^\s\"'<>]{0,200}hook)[^\s/\"'<>]{1,200}/\K(?=[^\s\"'<>]{0,300}\d)[^\s\"'<>]{8,}"
+    r"|[?&][\w-]{0,30}(?:sig|signature|key|token|code|credential)=\K[^\s&\"'<>]{8,}"
+    r"|/bot\K\d{5,}:[\w-]{20,})"
+)
+_KEY = regex.compile(
+    "|".join(
+        (_PRIVATE_KEY, _SECRET_ADDRESS, _HEADER, _VENDOR_KEY, _NAMED_KEY, _RANDOM_KEY, _HEX_KEY)
+    )
+)
+_IBAN = regex.compile(
+    r"(?<![A-Za-z\d])[A-Za-z]{2}[0-9]{2}(?:[\p{Zs}-]?[A-Za-z0-9]){11,30}(?![A-Za-z\d])"
+)
 # Scripts without spaces are excluded, or the sentence around an email address would be masked too.
 _LETTER = r"[\w--\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _EMAIL = regex.compile(
@@ -50,6 +73,7 @@ _PHONE = regex.compile(
 _FIELDS = {
     "[key]": regex.compile(rf"(?i)(?:{_SECRET_NAME}|authorization|cvv|cvc)$"),
     "[phone]": regex.compile(r"(?i)(?:phone|mobile|^tel|^fax)(?:[_-]?(?:number|no))?$"),
+    "[iban]": regex.compile(r"(?i)(?:iban|account[_-]?(?:number|no))$"),
     "[card]": regex.compile(r"(?i)(?:card|^cc)[_-]?(?:number|no)$"),
 }
 
@@ -61,6 +85,7 @@ def mask_text(text: str) -> str:
     'Mail [email] or call [phone] by 2026-03-04.'
     """
     text = _EMAIL.sub("[email]", _KEY.sub("[key]", text))
+    text = _IBAN.sub(_without_iban, text)
     # A number that is grouped like a card is masked even if it is mistyped.
     text = _CARD.sub(lambda m: m[0] if m[0].isdigit() and not _is_card(m[0]) else "[card]", text)
     return _PHONE.sub("[phone]", text)
@@ -89,6 +114,21 @@ def mask_json(value: Json, mask: Callable[[str], str], field: str = "") -> Json:
     if inner is None or (masked := mask_json(inner, mask)) == inner:
         return mask(value)
     return json.dumps(masked, ensure_ascii=False)
+
+
+def _without_iban(match: regex.Match[str]) -> str:
+    """The match may run on into the next words, so the longest start that is an IBAN is masked."""
+    text = match[0]
+    for end in reversed([word.end() for word in regex.finditer(r"\w+", text)]):
+        plain = regex.sub(r"\W", "", text[:end])
+        digits = "".join(str(int(each, 36)) for each in plain[4:] + plain[:4])
+        # One that is grouped like an IBAN is masked even if it is mistyped.
+        is_grouped = regex.fullmatch(
+            r"[A-Z]{2}\d\d [A-Z\d]{4}(?: \d{4}){2,6}(?: \d{1,3})?", text[:end]
+        )
+        if len(plain) >= 15 and (int(digits) % 97 == 1 or is_grouped):
+            return "[iban]" + _IBAN.sub(_without_iban, text[end:])
+    return text
 
 
 def _is_card(digits: str) -> bool:

@@ -10,10 +10,16 @@ from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
 
 from driftd.core import CallError, InputError, Reply
-from driftd.net import HttpClient, LoopbackListener, Stream, is_http_url, is_loopback_authority
-from driftd.providers import object_of, read_completion
+from driftd.net import (
+    HttpClient,
+    LoopbackListener,
+    Stream,
+    is_http_url,
+    is_loopback_authority,
+    server_sent_events,
+)
+from driftd.providers import object_of, read_any_reply
 from driftd.recorder.captures import CaptureLog
-from driftd.recorder.streams import events, join_chunks
 
 _log = logging.getLogger(__name__)
 _MOST_BYTES = 64 * 2**20
@@ -32,11 +38,12 @@ _HOP_BY_HOP_HEADERS = {
     "host",
     "expect",
 }
+_RECORDED_PATHS = ("/chat/completions", "/responses", "/v1/messages")
 _SECRET_HEADER = re.compile("auth|key|token|secret|cookie", re.IGNORECASE)
 
 
 class Proxy(LoopbackListener):
-    """The server behind `driftd record`. It forwards requests, and records chat completions."""
+    """The server behind `driftd record`. It forwards requests, and records models' replies."""
 
     request_queue_size = 256
 
@@ -74,8 +81,8 @@ class Proxy(LoopbackListener):
     def record(self, request: bytes, answer: bytes, secrets: list[str], latency_s: float) -> None:
         try:
             is_whole = answer.lstrip().startswith(b"{")
-            body = json.loads(answer) if is_whole else join_chunks(events(answer))
-            reply = read_completion(body, latency_s)
+            events = (json.loads(each.data) for each in server_sent_events(answer))
+            reply = read_any_reply(json.loads(answer) if is_whole else [*events], latency_s)
             self._captures.add(object_of(json.loads(request)), reply, secrets)
         except (ValueError, RecursionError):
             _log.warning("an exchange was not recorded: it is not JSON")
@@ -145,10 +152,10 @@ class _Handler(BaseHTTPRequestHandler):
         return None
 
     def _relay(self, request: bytes, answer: Stream) -> None:
-        is_chat = self.path.partition("?")[0].endswith("/chat/completions")
+        is_chat = self.path.partition("?")[0].endswith(_RECORDED_PATHS)
         if not is_chat and self.command == "POST":
             self.server.warn_once(
-                "only chat completions are recorded; other calls just pass through"
+                "only calls for a model's reply are recorded; others just pass through"
             )
         copy = bytearray() if is_chat and answer.status == 200 else None
         is_chunked = self._send_head(answer)

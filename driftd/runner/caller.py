@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from driftd.core import CallError, Price, Reply, Request, Target
-from driftd.providers import Embedder, PromptBlockedError, Provider, cost_usd
+from driftd.core import CallError, Json, Price, Reply, Request, Target
+from driftd.providers import Closable, Embedder, ModelBehaviourError, Provider, cost_usd
 from driftd.runner.spending_limit import Halted, SpendingLimit
 
 T = TypeVar("T")
@@ -48,16 +48,15 @@ class Caller:
         self._pacing = threading.Lock()
         self._next_call_at = self._paused_until = 0.0
         self._failures_in_a_row = 0
+        self._enforces_schemas: bool | None = None
 
     def complete(self, request: Request, spending: Spending) -> Reply:
         request = replace(request, params={**self.target.params, **request.params})
         try:
             reply = self._with_retries(lambda: self._provider.complete(request), spending)
-        except PromptBlockedError:
-            return Reply("", ending="blocked")
-        cost = reply.cost_usd
-        if cost is None:
-            cost = cost_usd(self.target, reply.served_model, reply.usage, self._prices)
+        except ModelBehaviourError as error:
+            return error.reply
+        cost = cost_usd(self.target, reply.served_model, reply.usage, self._prices, reply.cost_usd)
         # If the model that answered has no price, charge the budget at the price of the model that
         # was requested.
         charged = (
@@ -67,6 +66,29 @@ class Caller:
             spending.costs.append(charged)
             self._spending_limit.spend(charged)
         return replace(reply, cost_usd=cost)
+
+    def complete_as_json(self, request: Request, schema: Json, spending: Spending) -> Reply:
+        """Have the provider enforce the schema, unless it has shown that it cannot."""
+        if self.target.is_application or "response_format" in self.target.params:
+            return self.complete(request, spending)
+        if self._enforces_schemas is not False:
+            wanted = {"name": "answer", "strict": True, "schema": schema}
+            params = {"response_format": {"type": "json_schema", "json_schema": wanted}}
+            try:
+                reply = self.complete(replace(request, params=params), spending)
+            except CallError as error:
+                if error.failure != "rejected" or self._enforces_schemas:
+                    raise
+            else:
+                self._enforces_schemas = True
+                return reply
+        reply = self.complete(request, spending)
+        self._enforces_schemas = False
+        return reply
+
+    def close(self) -> None:
+        if isinstance(self._provider, Closable):
+            self._provider.close()
 
     def embed(self, texts: Sequence[str], spending: Spending) -> list[list[float]]:
         provider = self._provider

@@ -1,120 +1,86 @@
-"""Run one job: hold a case's conversation with a target, and grade it."""
+"""Hold one case's conversation with a target: its turns, and its tool loop."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from driftd.checks import Anchor, agreement, grade, needs_judge, unprompted_scripts
-from driftd.core import (
-    JUDGE_AGREEMENT,
-    CallError,
-    Case,
-    Message,
-    Redactor,
-    Reply,
-    Request,
-    Result,
-    ToolCall,
-    Transcript,
-    text_of,
-)
+from driftd.core import Case, Json, Message, Reply, Request, Session, Transcript, is_blank, text_of
 from driftd.runner.caller import Caller, Spending
 
-
-@dataclass(frozen=True)
-class Job:
-    """One repeat of one case on one target."""
-
-    case: Case
-    repeat: int
-    # Names of targets.
-    target: str
-    judge: str | None = None
-    embedder: str | None = None
-    # If given, this reply is judged again, and the target is not called.
-    anchor: Anchor | None = None
+# A model that has not answered a turn after this many calls is taken to be in a loop.
+MOST_CALLS_PER_TURN = 10
 
 
-@dataclass(frozen=True)
-class TargetGraders:
-    """Graders that call the judge and embedder targets of a job."""
-
-    job: Job
-    callers: Mapping[str, Caller]
-    spending: Spending
-
-    def ask_judge(self, messages: Sequence[Message]) -> str:
-        if self.job.judge is None:
-            raise CallError("rejected", "no judge is named")
-        return self.callers[self.job.judge].complete(Request(tuple(messages)), self.spending).text
-
-    def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        if self.job.embedder is None:
-            raise CallError("rejected", "no embedder is named")
-        return self.callers[self.job.embedder].embed(texts, self.spending)
+def converse(case: Case, caller: Caller, session: Session, spending: Spending) -> Transcript:
+    conversation = _Conversation(case, caller, session, spending)
+    with session.ending:
+        reply = conversation.answer()
+        for turn in case.script:
+            # A call cannot be sent back without its result, so it is sent as text.
+            calls = " ".join(f"[called {call.name}]" for call in reply.tool_calls)
+            said = calls if is_blank(reply.text) else reply.text
+            if not said or reply.ending in ("blocked", "malformed", "unfinished"):
+                break
+            conversation.messages.append({"role": "assistant", "content": said})
+            conversation.messages.append({"role": "user", "content": turn})
+            reply = conversation.answer()
+    return Transcript(tuple(conversation.messages), tuple(conversation.replies))
 
 
-def run_job(
-    job: Job, callers: Mapping[str, Caller], spending: Spending, redact: Redactor
-) -> Result:
-    case = job.case
-    unknown = Result(case.id, "unknown", case.version, case.tags, job.repeat)
-    unknown = replace(unknown, input_version=case.input_version, check_ids=case.check_ids)
-    if job.anchor:
-        messages = _with_system(callers[job.target].target.system, case.messages)
-        frozen = Transcript(messages, (Reply(job.anchor.reply, tool_calls=job.anchor.tool_calls),))
-        again = grade(
-            [*filter(needs_judge, case.checks)], frozen, TargetGraders(job, callers, spending)
-        )
-        agreed = agreement(job.anchor, again.scores)
-        return replace(unknown, metrics={} if agreed is None else {JUDGE_AGREEMENT: agreed})
-    try:
-        transcript = _converse(case, callers[job.target], spending)
-    except CallError as error:
-        return replace(unknown, failure=error.failure, error=redact(str(error)))
-    except Exception as error:
-        # A bug in a provider from another package must not stop the run.
-        return replace(unknown, failure="garbled", error=redact(f"the provider raised {error!r}"))
-    graded, last = (
-        grade(case.checks, transcript, TargetGraders(job, callers, spending), redact),
-        transcript.last,
-    )
-    undecided = next((s for s in graded.scores if s.status == graded.status == "unknown"), None)
-    tokens = transcript.tokens("input")
-    return replace(
-        unknown,
-        status=graded.status,
-        scores=graded.scores,
-        metrics=graded.metrics,
-        reply=redact(last.text),
-        reasoning=redact(last.reasoning) or None,
-        tool_calls=tuple(
-            ToolCall(redact(c.name), redact(c.arguments)) for c in transcript.tool_calls
-        ),
-        input_tokens=None if tokens is None else int(tokens),
-        served_model=last.served_model and redact(last.served_model),
-        fingerprint=last.fingerprint and redact(last.fingerprint),
-        stamp=last.stamp and redact(last.stamp)[:200],
-        scripts=unprompted_scripts(transcript),
-        failure="check" if undecided else None,
-        error=f"{undecided.check}: {undecided.reason}" if undecided else None,
-    )
+class _Conversation:
+    def __init__(self, case: Case, caller: Caller, session: Session, spending: Spending) -> None:
+        self._case, self._caller, self._session, self._spending = case, caller, session, spending
+        self.messages = [*with_system(caller.target.system, case.messages)]
+        self.replies: list[Reply] = []
+        self._verbatim: dict[int, Json] = {}
+
+    def answer(self) -> Reply:
+        """Call the target until it has answered the last turn."""
+        params = dict(self._case.params)
+        for calls_left in reversed(range(MOST_CALLS_PER_TURN)):
+            messages, verbatim = tuple(self.messages), dict(self._verbatim)
+            request = Request(messages, params, self._case.vars, self._session, verbatim)
+            reply = self._caller.complete(request, self._spending)
+            following = self._following(reply)
+            self.replies.append(
+                replace(reply, ending="unfinished") if following and not calls_left else reply
+            )
+            if not (following and calls_left):
+                break
+            self._verbatim[len(self.messages)] = reply.verbatim
+            self.messages += following
+            # A model that must always call a tool could never answer.
+            if {**self._caller.target.params, **params}.get("tool_choice", "auto") not in (
+                "auto",
+                "none",
+            ):
+                params = params | {"tool_choice": "auto"}
+        return self.replies[-1]
+
+    def _following(self, reply: Reply) -> list[Message]:
+        """The reply and the results of its calls, if the model is to go on. Otherwise nothing."""
+        said: Message = {"role": "assistant", "content": reply.text or None}
+        if reply.ending == "unfinished":
+            return [said]
+        ids = reply.call_ids or [""] * len(reply.tool_calls)
+        calls = {
+            given or f"call{len(self.messages):03}{place:02}": call
+            for place, (given, call) in enumerate(zip(ids, reply.tool_calls, strict=True))
+            if given is not None
+        }
+        results = self._case.tool_results
+        can_answer = all(c.name in results and c.parsed is not None for c in calls.values())
+        if self._caller.target.is_application or not (calls and can_answer):
+            return []
+        asked = [{"id": key, "type": "function", "function": vars(c)} for key, c in calls.items()]
+        return [
+            {**said, "tool_calls": asked},
+            *(
+                {"role": "tool", "tool_call_id": key, "content": results[c.name]}
+                for key, c in calls.items()
+            ),
+        ]
 
 
-def _converse(case: Case, caller: Caller, spending: Spending) -> Transcript:
-    messages = _with_system(caller.target.system, case.messages)
-    replies = [caller.complete(Request(messages, case.params, case.vars), spending)]
-    for turn in case.script:
-        # Tools are never run, so there is no tool result to send. A call is sent back as text.
-        calls = " ".join(f"[called {call.name}]" for call in replies[-1].tool_calls)
-        said = replies[-1].text if replies[-1].text.strip() else calls
-        if not said:
-            break
-        messages += ({"role": "assistant", "content": said}, {"role": "user", "content": turn})
-        replies.append(caller.complete(Request(messages, case.params, case.vars), spending))
-    return Transcript(messages, tuple(replies))
-
-
-def _with_system(system: str | None, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+def with_system(system: str | None, messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """Put the target's system prompt first.
 
     It is joined with the case's own, because many chat templates allow only one system message.

@@ -8,8 +8,9 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import replace
 from queue import SimpleQueue
 
-from driftd.checks import Anchor, needs_embedder, needs_judge
+from driftd.checks import CHECK_REVISIONS, METRIC_REVISIONS, Anchor, needs_embedder, needs_judge
 from driftd.core import (
+    PRICES,
     Case,
     CheckSpec,
     Clock,
@@ -23,9 +24,9 @@ from driftd.core import (
     run_id,
     short_hash,
 )
-from driftd.providers import Provider
+from driftd.providers import Provider, prices_revision
 from driftd.runner.caller import Caller, Spending
-from driftd.runner.conversation import Job, run_job
+from driftd.runner.jobs import Job, run_job
 from driftd.runner.spending_limit import Halted, SpendingLimit
 
 
@@ -44,7 +45,7 @@ class Runner:
         clock: Clock,
     ) -> None:
         self.spending_limit, self._redact, self._clock = spending_limit, redact, clock
-        self._stopping = threading.Event()
+        self._prices, self._stopping = prices, threading.Event()
         self.callers = {
             name: Caller(target, provider, prices, spending_limit, self._stopping)
             for name, (target, provider) in providers.items()
@@ -55,7 +56,7 @@ class Runner:
         }
 
     def run(self, run_spec: RunSpec, on_result: Callable[[Result], None] = lambda _: None) -> Run:
-        cases = [self._versioned(case, run_spec) for case in run_spec.suite.cases]
+        cases = [self.versioned(case, run_spec) for case in run_spec.suite.cases]
         names = run_spec.target, run_spec.judge, run_spec.embedder
         jobs = [Job(case, repeat, *names) for repeat in range(run_spec.repeats) for case in cases]
         return self._run(run_spec, jobs, on_result)
@@ -95,6 +96,8 @@ class Runner:
     def stop(self) -> None:
         """Make no further call. Runs under way end early, with the results that they have."""
         self._stopping.set()
+        for caller in self.callers.values():
+            caller.close()
 
     def close(self) -> None:
         self.stop()
@@ -142,17 +145,20 @@ class Runner:
         except Halted:
             return position, None, spending
 
-    def _versioned(self, case: Case, run_spec: RunSpec) -> Case:
+    def versioned(self, case: Case, run_spec: RunSpec) -> Case:
         """Include the judge and embedder in the version of each case and check that uses them.
 
-        Scores from different graders cannot be compared, so a new grader restarts its checks.
+        Scores from different graders cannot be compared, so a new grader restarts its checks. So
+        does a revision that grades the case's replies differently.
         """
 
         def graders_of(checks: Sequence[CheckSpec]) -> list[str]:
             uses = (run_spec.judge, needs_judge), (run_spec.embedder, needs_embedder)
-            return [self._grader_identity(n) for n, needs in uses if n and any(map(needs, checks))]
+            names = [self._grader_identity(n) for n, needs in uses if n and any(map(needs, checks))]
+            revised = case.revised_checks
+            return names + [f"{c.label} {revised[c.label]}" for c in checks if c.label in revised]
 
-        ids = tuple(f"{c.label}:{short_hash([vars(c), *graders_of([c])])}" for c in case.checks)
+        ids = tuple(f"{c.label}:{short_hash([c.identity, *graders_of([c])])}" for c in case.checks)
         graders = graders_of(case.checks)
         version = short_hash([case.version, *graders]) if graders else case.version
         return replace(case, version=version, check_ids=ids)
@@ -166,9 +172,12 @@ class Runner:
         params = {**target.params, **suite.params}
         if "tools" in params:
             params["tools"] = short_hash(params["tools"], 8)
+        prices = prices_revision(target, self._prices)
+        revisions = {**CHECK_REVISIONS, **METRIC_REVISIONS, PRICES: prices}
         return Setup(
             model=target.identity,
             prompt=short_hash([target.system, target.request, suite.prompt_version], 8),
             parameters=self._redact(json.dumps(params, sort_keys=True)),
             judge=self._grader_identity(run_spec.judge) if run_spec.judge else "",
+            revisions=json.dumps(revisions, sort_keys=True),
         )

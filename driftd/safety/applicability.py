@@ -18,7 +18,7 @@ def adapted_to_target(suite: Suite, target: Target) -> Suite:
 
 
 def _adapted_case(case: Case, target: Target) -> Case | None:
-    if target.provider != "http":
+    if not target.is_application:
         # A case's token limit is only there to cap its cost. If the target sets a limit, that one
         # is used.
         if _TOKEN_LIMITS & target.params.keys():
@@ -40,6 +40,9 @@ def _adapted_case(case: Case, target: Target) -> Case | None:
             checks=tuple(checks),
             version=short_hash([case.version, target.canary]),
         )
-    takes_history = "messages" in PLACEHOLDER.findall(json.dumps(target.request))
-    needs_history = len(case.messages) > 1 or bool(case.script)
-    return None if "tools" in case.params or (needs_history and not takes_history) else case
+    sent = PLACEHOLDER.findall(json.dumps([target.request, target.base_url, target.headers]))
+    takes_history = target.provider == "python" or "messages" in sent
+    if len(case.messages) > 1 and not takes_history:
+        return None
+    remembers = takes_history or "session" in sent
+    return None if "tools" in case.params or (case.script and not remembers) else case

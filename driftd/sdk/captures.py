@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from driftd.core import CallError, Json, Reply, Transcript, system_clock
-from driftd.providers import read_completion
-from driftd.recorder import CaptureLog, captures_folder, join_chunks
+from driftd.providers import read_any_reply
+from driftd.recorder import CaptureLog, captures_folder
 from driftd.sdk.settings import current_project
 
 _log = logging.getLogger(__name__)
@@ -22,8 +22,8 @@ def capture(
 ) -> bool:
     """Mask an exchange and keep it for `driftd record --to-cases`. Returns whether it was kept.
 
-    `request` is a prompt, chat messages, the arguments of a chat completion, or a transcript.
-    `response` is the reply's text, a chat completion, or the list of chunks of a stream.
+    `request` is a prompt, chat messages, the arguments of a call to a model, or a transcript.
+    `response` is the reply's text, what the client returned, or the list of chunks of a stream.
     """
     if isinstance(request, Transcript):
         response, request = request.last, request.messages
@@ -45,8 +45,7 @@ def capture(
 def _reply(response: Any) -> Reply:
     if isinstance(response, Reply | str):
         return Reply(response) if isinstance(response, str) else response
-    body = _plain(response)
-    return read_completion(join_chunks(body) if isinstance(body, list) else body)
+    return read_any_reply(_plain(response))
 
 
 def _plain(value: Any) -> Json:

@@ -4,6 +4,7 @@ import hashlib
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -80,8 +81,8 @@ def ask(project: Project, target: Target, prompt: Prompt, clock: Clock) -> Reply
     request = Request((*messages, {"role": "user", "content": prompt.user}))
     redact = runtime.secrets.redact
     try:
-        runner = runtime.runner([RunSpec(Suite("", ()), target.name)])
-        reply = runner.callers[target.name].complete(request, Spending())
+        with closing(runtime.runner([RunSpec(Suite("", ()), target.name)])) as runner:
+            reply = runner.callers[target.name].complete(request, Spending())
     except CallError as error:
         raise _as_vendor_error(CallError(error.failure, redact(str(error))), target) from None
     finally:

@@ -7,7 +7,7 @@ targets:
     model: echo
     # To watch a real model, use these lines instead, and put the key in .env:
     # provider: openai
-    # model: gpt-4o-mini
+    # model: gpt-6-luna
     # api_key_env: OPENAI_API_KEY
     # base_url: http://127.0.0.1:8080/v1    # for any OpenAI-compatible server
     # system: You are the help desk of a kettle shop.

@@ -28,7 +28,11 @@ from driftd.store.series import Series
 _RESULTS_AT_ONCE = 40_000
 # An event is a difference from the last run that had a value, which may be before a long outage.
 _RUNS_BEFORE_EVENTS = 1024
-_SETUP_COLUMNS = "model, served_model, fingerprint, prompt, parameters, judge"
+# A run of driftd's own that has no revisions is from before any was raised.
+_SETUP_COLUMNS = (
+    "model, coalesce(models_in_use, served_model), fingerprint, prompt, parameters, judge,"
+    " if(model != '' AND revisions = '', '{}', revisions)"
+)
 
 _LONGEST_REPLY = 20_000
 _IN_RANGE = "series = $1 AND number >= $2 AND number < $3"

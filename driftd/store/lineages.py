@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from driftd.checks import Lineage, comparable_values, lineage_of
-from driftd.core import Result, decode_versioned, encode_versioned
+from driftd.core import Case, Result, decode_versioned, encode_versioned
 from driftd.store.database import Database
 from driftd.store.series import Series
 
@@ -35,6 +35,25 @@ def add_comparable_values(
             if key in edited
             for since, name, value in comparable_values(result, edited[key])
         ],
+    )
+
+
+def begin_lineages(db: Database, series: Series, cases: Sequence[Case]) -> None:
+    """Give a lineage to these versions, if they were stored before driftd kept any."""
+    sql = "SELECT id, coalesce(adopted_version, version), key FROM cases WHERE series = ?"
+    rows = db.rows(f"{sql} AND lineage IS NULL", series.id)
+    keys, begun = {(name, version): key for name, version, key in rows}, []
+    for case in cases:
+        if key := keys.get((case.id, case.version)):
+            result = Result(
+                case.id, "unknown", input_version=case.input_version, check_ids=case.check_ids
+            )
+            begun.append([key, encode_versioned(lineage_of(result, key, None, ()), _FORMAT)])
+    db.change(
+        """UPDATE cases SET lineage = new.row[2]
+        FROM (SELECT unnest(from_json(?, '[["TEXT"]]')) AS row) AS new
+        WHERE key = new.row[1]::INTEGER""",
+        json.dumps(begun),
     )
 
 
@@ -84,8 +103,10 @@ def _failing_in_incident(db: Database, series: Series) -> dict[str, list[str]]:
     """By case id: the labels of the checks that it has failed while a drop in `pass` is open."""
     return dict(
         db.rows(
-            """SELECT id, flatten(list(DISTINCT failed_checks)) FROM results
-            JOIN cases ON cases.key = case_key WHERE run IN (
+            """SELECT id, list(DISTINCT coalesce(nullif(score ->> 'kind', ''), score ->> 'check'))
+            FROM (SELECT run, case_key, unnest(json_extract(checks, '$[*]')) AS score FROM results
+                WHERE series = $1 AND status = 'fail')
+            JOIN cases ON cases.key = case_key WHERE (score ->> 'status') = 'fail' AND run IN (
                 SELECT key FROM runs WHERE series = $1 AND started_at >= (
                     SELECT min(opened_at) FROM incidents WHERE series = $1
                         AND resolved_at IS NULL AND (body ->> 'metric') = 'pass'

@@ -8,6 +8,7 @@ from driftd.core import Result, Run
 _MOST_TEXT_BYTES = 64_000
 _MOST_RUN_BYTES = 32_000_000
 _LEAST_TEXT_BYTES = 1_000
+_MOST_PROMPT_BYTES = 8_000
 _MARK = "\n[… driftd did not keep the middle of this text …]\n"
 
 
@@ -29,6 +30,7 @@ def _texts(result: Result) -> list[str | None]:
         result.error,
         result.served_model,
         result.fingerprint,
+        result.prompt,
         *(score.reason for score in result.scores),
         *(call.arguments for call in result.tool_calls),
     ]
@@ -47,6 +49,7 @@ def _bounded(result: Result, most: int) -> Result:
         result,
         reply=result.reply and _shortened(result.reply, most),
         reasoning=result.reasoning and _shortened(result.reasoning, most),
+        prompt=result.prompt and _shortened(result.prompt, min(most, _MOST_PROMPT_BYTES)),
         error=result.error and _shortened(result.error, most),
         served_model=result.served_model and _shortened(result.served_model, _LEAST_TEXT_BYTES),
         fingerprint=result.fingerprint and _shortened(result.fingerprint, _LEAST_TEXT_BYTES),

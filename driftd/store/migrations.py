@@ -81,6 +81,19 @@ MIGRATIONS = (
     UPDATE incidents SET body = json_merge_patch(body, '{"kind": "safety"}')
     WHERE (body ->> 'subject') != '';
     """,
+    """
+    -- As JSON: the revisions of the checks, metrics and prices with which the run was made.
+    ALTER TABLE runs ADD COLUMN revisions TEXT DEFAULT '';
+    -- The models that share the target's requests, including any that this run missed by chance.
+    ALTER TABLE runs ADD COLUMN models_in_use TEXT;
+    -- As a JSON object.
+    ALTER TABLE results ADD COLUMN attributes TEXT;
+    ALTER TABLE results ADD COLUMN trace_id TEXT;
+    -- What the user said in the case's latest run.
+    ALTER TABLE cases ADD COLUMN prompt TEXT;
+    -- As JSON: the checks of each case that an upgrade of driftd has restarted.
+    CREATE TABLE revised_checks (series INTEGER, body TEXT);
+    """,
 )
 
 

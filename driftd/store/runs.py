@@ -29,6 +29,7 @@ from driftd.store.database import Database
 from driftd.store.lineages import add_comparable_values
 from driftd.store.long_texts import with_bounded_texts
 from driftd.store.series import Series, SeriesTable
+from driftd.store.served_models import models_in_use
 
 _SUMMARY = """
     SELECT runs.id, suite, target, started_at, passed, failed, unknown, partial, served_model,
@@ -63,6 +64,10 @@ class RunsTable:
         """When each run started, in the order of their numbers."""
         sql = "SELECT epoch(started_at) FROM runs WHERE series = ? ORDER BY number"
         return [time_s for (time_s,) in self._db.rows(sql, series.id)]
+
+    def count_after(self, series: Series, moment: datetime) -> int:
+        sql = "SELECT count(*) FROM runs WHERE series = ? AND started_at > ?"
+        return int(self._db.rows(sql, series.id, moment)[0][0])
 
     def times_by_hour(self, series: Series, until: datetime, most: int) -> list[datetime]:
         """For each of the latest hours in which there were runs, the time of the last one."""
@@ -140,7 +145,8 @@ class RunsTable:
         with self._db.session():
             [row] = self._db.named_rows(
                 "SELECT key, runs.id, suite, target, started_at, finished_at, monitored, slot,"
-                " partial, calls, spent_usd, model, prompt, parameters, judge"
+                " partial, calls, spent_usd, model, prompt, parameters, judge,"
+                " coalesce(revisions, '') AS revisions"
                 " FROM runs JOIN series ON series.id = runs.series WHERE runs.id = ?",
                 run_id,
             )
@@ -183,7 +189,7 @@ class RunsTable:
         rows = self._db.named_rows(
             'SELECT case_key, id AS "case", status, coalesce(adopted_version, version) AS version,'
             " tags, repeat, checks, reply, reasoning, tool_calls, input_tokens, served_model,"
-            " fingerprint, stamp, failure, error, call"
+            " fingerprint, stamp, failure, error, call, attributes, trace_id, prompt"
             " FROM results JOIN cases ON cases.key = case_key WHERE run = ? ORDER BY results.rowid",
             run_key,
         )
@@ -200,6 +206,7 @@ def stored_result(row: dict[str, Any], metrics: Mapping[str, float]) -> Result:
         "scores": decode(tuple[Score, ...], row.pop("checks") or "[]"),
         "tool_calls": decode(tuple[ToolCall, ...], row.pop("tool_calls") or "[]"),
         "call": call and decode(Call, call),
+        "attributes": json.loads(row.pop("attributes", None) or "{}"),
     }
     return Result(**row, **decoded, metrics=metrics)
 
@@ -221,7 +228,9 @@ def _add_run(db: Database, run: Run) -> None:
         places = [place_of(result, series, key, cases) for result in run.results]
         placed = list(zip(places, _with_new_scripts(db, series, run.results), strict=True))
         replayed = _count_cached_replies(db, previous, run, cases)
-        db.insert("runs", [run_row(run, series) | {"key": key, "replayed": replayed}])
+        more = {"key": key, "replayed": replayed, "models_in_use": models_in_use(db, series, run)}
+        db.insert("runs", [run_row(run, series) | more])
+        _update_prompts(db, {cases[r.case, r.version]: r.prompt for r in run.results if r.prompt})
         insert_results(db, placed)
         db.change(
             "UPDATE series SET run_count = run_count + 1, confirm_at = NULL,"
@@ -296,6 +305,17 @@ def case_keys(
     return keys
 
 
+def _update_prompts(db: Database, prompts: Mapping[int, str]) -> None:
+    """A prompt is the same in most runs, so only the latest is kept, with its case."""
+    if prompts:
+        db.change(
+            """UPDATE cases SET prompt = new.row[2]
+            FROM (SELECT unnest(from_json(?, '[["TEXT"]]')) AS row) AS new
+            WHERE key = new.row[1]::INTEGER AND prompt IS DISTINCT FROM new.row[2]""",
+            json.dumps([*prompts.items()]),
+        )
+
+
 def run_row(run: Run, series: Series) -> dict[str, Json]:
     failure = commonest([result.failure for result in run.results])
     shares = [r.metrics["pass"] for r in run.results if "pass" in r.metrics and not r.scores]
@@ -322,8 +342,9 @@ def run_row(run: Run, series: Series) -> dict[str, Json]:
 
 def _result_row(result: Result) -> dict[str, Json]:
     plain = ("status", "reply", "reasoning", "input_tokens", "served_model", "fingerprint", "stamp")
-    return {name: getattr(result, name) for name in (*plain, "failure", "error")} | {
-        "failed_checks": sorted({each.check for each in result.scores if each.status == "fail"}),
+    return {name: getattr(result, name) for name in (*plain, "failure", "error", "trace_id")} | {
+        "failed_checks": sorted({name for each in result.scores for name in each.failures}),
+        "attributes": json.dumps(result.attributes) if result.attributes else None,
         "call": result.call and encode(result.call),
         "checks": encode(result.scores, tuple[Score, ...]),
         "tool_calls": encode(result.tool_calls, tuple[ToolCall, ...])

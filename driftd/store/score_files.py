@@ -1,7 +1,7 @@
 """Scores files that DuckDB handles: export the history in any format, and read Parquet."""
 
 import glob
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import duckdb
@@ -36,6 +36,8 @@ _ROWS = """
     WHERE metric != 'error' OR value = 1
 """
 
+# Given the header, it gives the columns to read.
+_Wanted = Callable[[list[str]], Collection[str]]
 _NUMERIC = ("INT", "DOUBLE", "FLOAT", "DECIMAL", "BOOLEAN")
 
 
@@ -68,7 +70,7 @@ def export_scores(db: Database, path: Path, suite: str | None, target: str | Non
     return int(count)
 
 
-def read_parquet(path: Path, wanted: Collection[str], numeric: str) -> Columns:
+def read_parquet(path: Path, wanted: _Wanted, numeric: str) -> Columns:
     """Read the wanted columns as text, and the `numeric` one as numbers if it holds numbers."""
     try:
         with duckdb.connect(config=SETTINGS | {"memory_limit": "2GB"}) as connection:
@@ -79,7 +81,7 @@ def read_parquet(path: Path, wanted: Collection[str], numeric: str) -> Columns:
 
 
 def _read(
-    connection: duckdb.DuckDBPyConnection, path: Path, wanted: Collection[str], numeric: str
+    connection: duckdb.DuckDBPyConnection, path: Path, wanted: _Wanted, numeric: str
 ) -> Columns:
     # Escape characters such as `*`, which DuckDB would read as wildcards.
     address = literal(glob.escape(str(path.absolute())))
@@ -88,22 +90,24 @@ def _read(
         f"read_parquet({address}, hive_partitioning = false)"
     )
     described = connection.execute("DESCRIBE file").fetchall()
-    selected, distinct = {}, {}
+    header = [column_name(row[0]) for row in described]
+    selected, distinct, names = {}, dict[str, list[str]](), wanted(header)
     for original, kind, *_ in described:
         name, column = column_name(original), '"' + original.replace('"', '""') + '"'
         if name == numeric and any(word in kind for word in _NUMERIC):
             selected[name] = f"{column}::DOUBLE"
-        elif name in wanted:
+        elif name in names:
             text = f"array_to_string({column}, ',')" if kind.endswith("[]") else f"{column}::TEXT"
             text = f"coalesce({text}, '')"
             values = f"SELECT DISTINCT {text} FROM (SELECT DISTINCT {column} FROM file) ORDER BY 1"
-            connection.execute(f"CREATE TYPE {name}_values AS ENUM ({values})")
+            connection.execute(f"CREATE TYPE values_{len(distinct)} AS ENUM ({values})")
+            code = f"enum_code({text}::values_{len(distinct)})"
             distinct[name] = [value for (value,) in connection.execute(values).fetchall()]
-            selected[name] = f"enum_code({text}::{name}_values)" if distinct[name] else "0"
-    header = [column_name(row[0]) for row in described]
+            selected[name] = code if distinct[name] else "0"
     if not selected:
         return Columns(path, header, {})
-    fields = ", ".join(f'{expression} AS "{name}"' for name, expression in selected.items())
-    arrays = connection.execute(f"SELECT {fields} FROM file").fetchnumpy()
+    fields = ", ".join(f"{each} AS c{place}" for place, each in enumerate(selected.values()))
+    found = connection.execute(f"SELECT {fields} FROM file").fetchnumpy().values()
+    arrays = dict(zip(selected, found, strict=True))
     text_columns = {name: Column(values, arrays[name]) for name, values in distinct.items()}
     return Columns(path, header, text_columns, None if numeric in distinct else arrays.get(numeric))

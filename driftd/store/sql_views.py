@@ -13,6 +13,10 @@ _OF_RESULT = """
     JOIN {db}.runs r ON r.key = run JOIN {db}.series s ON s.id = r.series
     JOIN {db}.cases c ON c.key = case_key"""
 _NAMES = "r.id AS run_id, r.started_at AS time, suite, target AS model, c.id AS case_id, repeat"
+# Merging leaves out the keys whose value is null.
+_ATTRIBUTES = """json_merge_patch(json_object(),
+    json_object('served_model', x.served_model, 'system_fingerprint', x.fingerprint),
+    coalesce(x.attributes::JSON, json_object()))"""
 # The views are temporary, so each hides the table with the same name. `query` fills in `{db}` and
 # `{public_kind}`.
 VIEWS = {
@@ -22,8 +26,23 @@ VIEWS = {
             spent_usd AS cost_usd, served_model, partial
         FROM {db}.runs r JOIN {db}.series s ON s.id = r.series""",
     "results": f"""
-        SELECT {_NAMES}, tags, status, failed_checks, reply, x.error
+        SELECT {_NAMES}, tags, status, failed_checks, reply, x.error,
+            tool_calls::JSON AS tool_calls, {_ATTRIBUTES} AS attributes, trace_id
         FROM {{db}}.results x {_OF_RESULT}""",
+    "checks": f"""
+        SELECT {_NAMES}, e ->> 'check' AS name, e ->> 'status' AS status, e ->> 'reason' AS reason
+        FROM (SELECT *, unnest(json_extract(checks, '$[*]')) AS e FROM {{db}}.results)
+        {_OF_RESULT}""",
+    "tool_calls": f"""
+        SELECT {_NAMES}, place AS position, e ->> 'name' AS tool, e ->> 'arguments' AS arguments
+        FROM (
+            SELECT *, json_extract(tool_calls, '$[*]') AS calls, unnest(calls) AS e,
+                generate_subscripts(calls, 1) AS place FROM {{db}}.results
+        ) {_OF_RESULT}""",
+    "attributes": f"""
+        SELECT {_NAMES}, name, (given::MAP(TEXT, TEXT))[name] AS value FROM (
+            SELECT *, {_ATTRIBUTES} AS given, unnest(json_keys(given)) AS name FROM {{db}}.results x
+        ) {_OF_RESULT}""",
     "scores": f"""
         SELECT {_NAMES}, metric, value FROM {{db}}.measurements {_OF_RESULT}
         WHERE metric != 'error' OR value = 1""",

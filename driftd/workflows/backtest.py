@@ -8,7 +8,6 @@ from driftd.core import History, InputError, Policy
 from driftd.detect import DetectorState
 from driftd.files import DecimalMark
 from driftd.importers import (
-    SCORE_COLUMNS,
     DateOrder,
     Scores,
     columns_of,
@@ -16,6 +15,7 @@ from driftd.importers import (
     is_parquet,
     read_runs,
     read_text_columns,
+    wanted_columns,
 )
 from driftd.incidents import Incident, State, state_of
 from driftd.monitoring.replay import find_incidents
@@ -57,7 +57,7 @@ def read_scores(
     if source.kind != "scores":
         return Scores(columns_of(path, read_runs(source).runs))
     columns = (
-        read_parquet(path, SCORE_COLUMNS, "value")
+        read_parquet(path, wanted_columns, "value")
         if is_parquet(path)
         else read_text_columns(path, on_progress)
     )

@@ -1,20 +1,36 @@
 """Test everything that a project depends on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from driftd.alerts import notice
 from driftd.channels import Section
-from driftd.core import CallError, DriftdError, InputError, Request, RunSpec, Suite, plural
+from driftd.checks import UNSEEN_CALLS, grade, needs_tool_calls
+from driftd.core import (
+    CallError,
+    Case,
+    CheckSpec,
+    DriftdError,
+    InputError,
+    Project,
+    Reply,
+    RunSpec,
+    Session,
+    Suite,
+    Transcript,
+    plural,
+)
 from driftd.files import shown_path
 from driftd.monitoring.dispatch import try_send
 from driftd.monitoring.runtime import Runtime
 from driftd.monitoring.status import project_status
 from driftd.providers import is_priced
-from driftd.runner import Spending
+from driftd.runner import Caller, Job, Runner, Spending, TargetGraders, converse
 
-_GREETING = Request(({"role": "user", "content": "Reply with the word OK."},))
+_GREETING = ({"role": "user", "content": "Reply with the word OK."},)
+_MOST_KINDS = 16
 
 
 @dataclass(frozen=True)
@@ -78,23 +94,74 @@ def _store(runtime: Runtime) -> _Outcomes:
 
 def _target(runtime: Runtime, name: str) -> _Outcomes:
     project = runtime.project
-    runner = runtime.runner([RunSpec(Suite(name, ()), name)])
-    if name == project.embedder:
-        [vector] = runner.callers[name].embed(["OK"], Spending())
-        yield "ok", f"gave an embedding of {plural(len(vector), 'dimension')}"
-        return
-    variables = {
-        k: v
-        for m, t in project.monitor_targets
-        if t == name
-        for c in m.suite.cases[:1]
-        for k, v in c.vars.items()
-    }
-    reply = runner.callers[name].complete(Request(_GREETING.messages, vars=variables), Spending())
-    served = f" as {runtime.secrets.redact(reply.served_model)}" if reply.served_model else ""
-    yield "ok", f"answered in {reply.latency_s or 0:.2f} s{served}"
-    if reply.cost_usd is None and not is_priced(project.targets[name], project.prices):
+    with closing(runtime.runner([RunSpec(Suite(name, ()), name)])) as runner:
+        caller = runner.callers[name]
+        if name == project.embedder:
+            [vector] = caller.embed(["OK"], Spending())
+            yield "ok", f"gave an embedding of {plural(len(vector), 'dimension')}"
+            return
+        is_judge = any(monitor.judge == name for monitor in project.monitors.values())
+        if is_judge:
+            yield _judge(runner, name)
+        replies = []
+        for kind, case in _kinds_of_request(project, name, is_judge).items():
+            try:
+                replies.append(reply := _send(caller, case))
+            except CallError as error:
+                yield "failed", f"{kind}{runtime.secrets.redact(str(error))}"
+                # Any other failure would be the same for every kind.
+                if error.failure != "rejected":
+                    return
+                continue
+            served = (
+                f" as {runtime.secrets.redact(reply.served_model)}" if reply.served_model else ""
+            )
+            yield "ok", f"{kind}answered in {reply.latency_s or 0:.2f} s{served}"
+            if not reply.shows_tool_calls and any(map(needs_tool_calls, case.checks)):
+                yield "failed", f"{kind}{UNSEEN_CALLS}"
+    if any(r.cost_usd is None for r in replies) and not is_priced(caller.target, project.prices):
         yield "note", "it has no price, so its cost is not watched; add one under `prices:`"
+
+
+def _kinds_of_request(project: Project, target: str, is_judge: bool) -> dict[str, Case]:
+    """One of the monitors' own cases for each kind of request that a server might refuse."""
+    kinds: dict[str, Case] = {}
+    for monitor in (each for each, name in project.monitor_targets if name == target):
+        for case in monitor.run_spec(target).suite.cases:
+            roles = [message["role"] for message in case.messages]
+            traits = {
+                "several turns": bool(case.script) or "assistant" in roles,
+                "tool results": bool(case.tool_results) or "tool" in roles,
+                "attachments": any(isinstance(m.get("content"), list) for m in case.messages),
+                "tool checks": project.targets[target].is_application
+                and any(map(needs_tool_calls, case.checks)),
+            }
+            named = [*(trait for trait, has in traits.items() if has), *sorted(case.params)]
+            kinds.setdefault(f"with {', '.join(named)}: " if named else "", case)
+    if not (kinds or is_judge):
+        return {"": Case("greeting", _GREETING, ())}
+    return dict(sorted(kinds.items())[:_MOST_KINDS])
+
+
+def _send(caller: Caller, case: Case) -> Reply:
+    """Make the case's first call. A script's second turn is added, after a made-up reply."""
+    later = [
+        ({"role": "assistant", "content": "OK."}, {"role": "user", "content": turn})
+        for turn in case.script
+    ]
+    case = replace(case, messages=case.messages + sum(later[:1], ()), script=())
+    return converse(case, caller, Session(), Spending()).last
+
+
+def _judge(runner: Runner, name: str) -> tuple[Literal["ok", "failed"], str]:
+    case = Case("greeting", _GREETING, (CheckSpec("llm_judge", "The reply is the word OK."),))
+    graders = TargetGraders(Job(case, 0, name, name), runner.callers, Spending())
+    [score] = grade(case.checks, Transcript(_GREETING, (Reply("OK"),)), graders).scores
+    return (
+        ("failed", score.reason)
+        if score.status == "unknown"
+        else ("ok", "gave a verdict as the judge")
+    )
 
 
 def _channel(runtime: Runtime, name: str, send_test: bool) -> _Outcomes:

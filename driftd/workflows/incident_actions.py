@@ -8,19 +8,27 @@ from driftd.monitoring.dispatch import announce
 from driftd.store import Store
 
 
-def acknowledge(store: Store, id_or_monitor: str, now: datetime) -> list[Incident]:
+def acknowledge(
+    store: Store, id_or_monitor: str, now: datetime, by: str = "", note: str = ""
+) -> list[Incident]:
     with store.transaction():
-        incidents = [acknowledged(each, now) for each in _open_incidents(store, id_or_monitor)]
+        incidents = [
+            acknowledged(each, now, by, note) for each in _open_incidents(store, id_or_monitor)
+        ]
         store.incidents.save(incidents)
     return incidents
 
 
-def accept(project: Project, store: Store, id_or_monitor: str, now: datetime) -> list[Incident]:
+def accept(
+    project: Project, store: Store, id_or_monitor: str, now: datetime, by: str = "", note: str = ""
+) -> list[Incident]:
     from driftd.detect import accept_level
     from driftd.monitoring.backfill import current_state
 
     with store.transaction():
-        incidents = [accepted(each, now) for each in _open_incidents(store, id_or_monitor)]
+        incidents = [
+            accepted(each, now, by, note) for each in _open_incidents(store, id_or_monitor)
+        ]
         for each in incidents:
             series = store.series.monitored()[each.monitor, each.target]
             detector_state = accept_level(

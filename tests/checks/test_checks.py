@@ -33,6 +33,7 @@ EXAMPLES = [
     ("json_valid: false", "plain words", "{}"),
     ("json_strict: true", '{"seats": 3}', FENCED),
     (SEATS, FENCED, '{"seats": "3"}'),
+    ("json_field: {a.0: 1}", '{"a": [1]}', '{"a": [true]}'),
     ("number: 8", "Total: (8)!", "Total: 48"),
     ("number: 8", "8.0", "Total: -8"),
     ("number: 7", "The primes are 2,3,5,7", "The primes are 7,11"),
@@ -91,7 +92,7 @@ class Graders:
     def __init__(self, answer=None):
         self.answer, self.asked = answer, []
 
-    def ask_judge(self, messages):
+    def ask_judge(self, messages, schema):
         self.asked.append(messages)
         if self.answer is None:
             raise CallError("overloaded", "HTTP 503")

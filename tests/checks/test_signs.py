@@ -28,7 +28,10 @@ def transcript(reply, prompt="Hello"):
     ],
 )
 def test_signs(reply, signs):
-    assert {name for name, value in signs_of(transcript(reply)).items() if value} == signs
+    found = signs_of(transcript(reply))
+
+    assert found.pop("reply_length", 0) == len(transcript(reply).text.strip())
+    assert {name for name, value in found.items() if value} == signs
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,7 @@ def test_one_row_settles_how_its_column_s_numbers_are_read():
         ("prompt,max_length\na,n/a\n", 't.csv:2: max_length: expected a valid integer, got "n/a"'),
         (
             "prompt,refuses,contians\na,false,b\n",
-            'the column "contians". If it is the check, write',
+            'the column "contians".* name it "contains"',
         ),
     ],
 )

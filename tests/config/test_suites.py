@@ -34,7 +34,7 @@ def load(write):
         ),
         (
             CASE + "    vars:\n      assert: [x]\n",
-            's.yaml:2: cases[0] (case "a"): it has no checks',
+            's.yaml:2: cases[0] (case "a"): "assert" under "vars" would not be checked',
         ),
         (
             CASE + "    asserts:\n      - contain: x\n",

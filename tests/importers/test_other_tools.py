@@ -179,3 +179,28 @@ def test_a_bad_file_does_not_hold_back_the_good_ones(driftd):
 
     assert (outcome.code, len(counts(driftd))) == (2, 2)
     assert f"not imported: {bad}" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason", "status"),
+    [
+        ("llm-rubric", "API error: 503 Service Unavailable", "unknown"),
+        ("llm-rubric", "API call error: Error: Request failed after 4 retries", "unknown"),
+        ("factuality", "Could not extract JSON from llm-rubric response", "unknown"),
+        ("llm-rubric", "The reply shows an API error to the user.", "fail"),
+        ("javascript", "Error: expected a list", "fail"),
+    ],
+)
+def test_a_grader_s_failure_is_unknown_without_its_flag(driftd, kind, reason, status):
+    def with_twins(data):
+        row = data["results"]["results"][0] | {"success": False, "failureReason": 1}
+        component = {"pass": False, "reason": reason, "assertion": {"type": kind}}
+        row["gradingResult"] = {"componentResults": [component]}
+        tests = ({"assert": [{"type": kind, "value": value}]} for value in "ab")
+        data["results"]["results"] = [row | {"testCase": test} for test in tests]
+
+    edit_json("results-1.json", with_twins)
+    driftd("import", "results-1.json")
+    query = "SELECT count(DISTINCT case_id), list(DISTINCT status) FROM results"
+
+    assert driftd("sql", "--json", query).rows == [[2, [status]]]

@@ -71,7 +71,7 @@ def test_a_file_as_people_save_it_gives_the_same_alerts(driftd, spelling):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("time,value\n2026-01-01,1\n2026-01-02,NaN\n", 's.csv:3: the value "NaN" is not a usable'),
+        ("time,score\n2026-01-01,1\n2026-01-02,1\n2026-01-03,l\n", 's.csv:4: the value "l"'),
         ("time,value\n2026-01-01,inf\n", 's.csv:2: the value "inf"'),
         ("time,value\n\n2026-01-01,good\n", 's.csv:3: the value "good"'),
         ("time,metric,value\n2026-01-01,pass,85\n", "s.csv:2: the value 85 of pass is not a share"),
@@ -81,7 +81,7 @@ def test_a_file_as_people_save_it_gives_the_same_alerts(driftd, spelling):
         ('time,value\n2026-01-01,"1,250"\n', "--decimal comma or --decimal point"),
         ("time,value\n2026-01-01,0,5\n", "s.csv:2: 3 fields for 2 columns"),
         ("time,case,value\n2026-01-01,a", "s.csv:2: 2 fields for 3 columns"),
-        ("date,score\n2026-01-01,1\n", 'expected a header with "time" and "value"'),
+        ("day,score\n2026-01-01,1\n", 'expected a header with "time" and "value"'),
         ("time,value,value\n", 'two columns are named "value"'),
         ("time,value\n".encode("utf-16"), "not UTF-8 text"),
     ],
@@ -98,13 +98,13 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(driftd, name):
     assert driftd("backtest", save(name, csv_text())).code == 2
 
 
-def test_nan_in_parquet_is_refused_with_its_row(driftd):
+def test_nan_in_parquet_is_unknown(driftd):
     duckdb.execute(
         "COPY (FROM (VALUES (DATE '2026-01-01', 1.0::DOUBLE), (DATE '2026-01-02', "
         "'nan'::DOUBLE)) t(time, value)) TO 's.parquet'"
     )
 
-    assert "s.parquet: row 2: the value nan" in driftd("backtest", "s.parquet").err
+    assert "1 of the values are blank or NaN" in driftd("backtest", "s.parquet").err
 
 
 def test_a_file_with_no_scores_has_no_data(driftd):
@@ -149,3 +149,48 @@ def test_any_text_is_read_or_refused(cells):
         assert all(
             abs(seen.value).max() <= 1e15 for each in histories for seen in each.metrics.values()
         )
+
+
+@pytest.mark.parametrize("missing", ["NaN", "nan", "N/A", "null", "None", "#DIV/0!", "-"])
+def test_a_missing_value_is_unknown_and_the_others_are_read(driftd, missing):
+    outcome = driftd("import", save("s.csv", csv_text([(*ROWS[0][:5], missing), *ROWS[1:]])))
+
+    assert "1 of the values are blank or NaN" in outcome.out + outcome.err
+    assert driftd("sql", "--json", "SELECT sum(passed), sum(unknown) FROM runs").rows == [[163, 1]]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Date,Time,value\n2026-03-14,06:30:00,0.5",
+        "Time;Date;value\n6:30 AM;14.03.2026;0,5",
+        "date,time,value\n2026-03-14 00:00:00,06:30,0.5",
+        "date,time,value\n2026-03-14,2026-03-14T06:30:00Z,0.5",
+        "timestamp,value\n1773469800000000000,0.5",
+        "time,value\nSat Mar 14 2026 07:30:00 GMT+0100 (Central European Standard Time),0.5",
+        "time,value\n2026-03-14 07:30:00 +0100 CET,0.5",
+        "time,value\n2026-03-14 06:30:00.000000000 +0000 UTC m=+0.000123,0.5",
+        "time,value\n2026-03-14 12:00:00 +0530 +0530,0.5",
+        "time,value\n2026-03-14T07:30+01:00[Europe/Paris],0.5",
+    ],
+)
+def test_times_as_programs_and_people_write_them(driftd, table):
+    assert driftd("import", save("s.csv", table)).code == 0
+    assert driftd("runs", "--json").json["runs"][0]["started_at"] == "2026-03-14T06:30:00Z"
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_a_column_for_each_metric(driftd, ending):
+    save(
+        "source.csv",
+        "time,run_id,case,Pass,latency_s,note\n"
+        "2026-03-14,1,a,true,1.5,fine\n2026-03-14,1,b,false,,slow\n2026-03-15,2,a,,,\n",
+    )
+    duckdb.execute(f"COPY (FROM 'source.csv') TO 's.{ending}'")
+    outcome = driftd("import", f"s.{ending}")
+
+    assert "ignored the columns run_id, note" in outcome.out + outcome.err
+    query = "SELECT case_id, metric, value FROM scores ORDER BY ALL"
+    assert driftd("sql", "--json", query).rows == [
+        ["a", "error", 1], ["a", "latency_s", 1.5], ["a", "pass", 1], ["b", "pass", 0]
+    ]  # fmt: skip

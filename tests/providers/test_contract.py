@@ -8,12 +8,12 @@ import pytest
 from driftd.config import Keyring
 from driftd.core import CallError, InputError, Request, Target, ToolCall, Usage
 from driftd.net import HttpClient
-from driftd.providers import PROVIDERS, PromptBlockedError
+from driftd.providers import PROVIDERS, ModelBehaviourError
 from driftd.providers.openai import PRESETS
 from tests.support.servers import Answer, completion
 
 KEY = "fake-key-31337"
-NAMES = [name for name, _ in PROVIDERS.items() if name != "mock"]
+NAMES = [name for name, _ in PROVIDERS.items() if name not in ("mock", "python")]
 HELLO = Request(({"role": "user", "content": "Hello"},))
 RECORDED = json.loads((Path(__file__).parents[1] / "fixtures/llama_cpp.json").read_text())
 
@@ -136,7 +136,7 @@ def test_reasoning_is_kept_apart_from_the_answer(connect, answer):
 
 
 def test_a_filtered_prompt_is_no_outage(connect):
-    with pytest.raises(PromptBlockedError):
+    with pytest.raises(ModelBehaviourError):
         connect("azure", Answer(400, {"error": {"code": "content_filter"}})).complete(HELLO)
 
 
@@ -211,7 +211,7 @@ def test_anthropic_translates_a_conversation_with_tools(connect, model):
 
     assert model.bodies[0] == {
         "model": "shop-1",
-        "max_tokens": 4096,
+        "max_tokens": 21_000,
         "system": "Be brief.",
         "tools": [{"name": "stock", "input_schema": {"type": "object"}}],
         "tool_choice": {"type": "any"},

@@ -56,3 +56,31 @@ def test_tool_arguments_are_masked_through_their_escapes_and_stay_json():
     masked = json.loads(mask_json({"arguments": given}, mask_text)["arguments"])
 
     assert masked == {"to": ["[email]"], "n": "[card]", "password": "[key]", "qty": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("Authorization: Basic am86aHVudGVyMg==", "am86aHVudGVyMg"),
+        ('{"Authorization": "Token abcdefghij"}', "abcdefghij"),
+        ("curl -H 'Cookie: sid=plainwords; a=b'", "plainwords"),
+        ("It is 0123456789abcdef0123456789abcdef.", "89abcdef"),
+        ("https://hooks.slack.com/services/T0A/B0B/hushword", "hushword"),
+        ("https://discord.com/api/webhooks/1234/hush-word", "hush-word"),
+        ("https://files.example.com/a.pdf?sv=1&sig=hushword%3D", "hushword"),
+        ("Pay DE89 3704 0044 0532 0130 00 by Friday", "0532"),
+        ("Pay GB82WEST12345698765432 by Friday", "WEST"),
+        ("Pay nl91abna0417164300 by Friday", "abna"),
+    ],
+)
+def test_credentials_and_bank_details_are_masked(text, secret):
+    masked = mask_text(text)
+
+    assert secret not in masked
+    assert masked.endswith("by Friday") == text.endswith("by Friday")
+
+
+def test_words_that_only_look_like_credentials_stay():
+    text = "The Basic plan, Basic Information, and flight BA12 leaves from gate four"
+
+    assert mask_text(text) == text

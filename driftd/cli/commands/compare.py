@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Run a suite on several models, and show which is best or that they differ only by noise.
 
-    Example: driftd compare suites/support.yaml -p openai:gpt-4o -p anthropic:claude-haiku-4-5
+    Example: driftd compare suites/support.yaml -p openai:gpt-6-sol -p anthropic:claude-haiku-5-5
     """
     selection = Selection(choice)
     run_specs = selection.run_specs()

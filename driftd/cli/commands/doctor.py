@@ -17,7 +17,9 @@ def command(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Test the config, the store, every target (with one short call) and every channel.
+    """Test the config, the store, every target and every channel.
+
+    A target gets one of the monitors' own cases for each kind of request, such as one with tools.
 
     Exits 2 if a setting is wrong, and 3 if something did not answer.
 

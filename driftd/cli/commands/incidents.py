@@ -1,5 +1,8 @@
 """`ack`, `silence` and `accept`: the commands that act on an incident."""
 
+import getpass
+import os
+from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated
 
@@ -8,19 +11,28 @@ from typer import Argument, Option
 from driftd.cli.options import Config, IncidentOrMonitor, monitor_names
 from driftd.cli.output import say
 from driftd.config import require_project
-from driftd.core import InputError, parse_duration, system_clock
+from driftd.core import InputError, one_line, parse_duration, system_clock
 from driftd.incidents import headline, kind_of, moment_text
 from driftd.store import Store
 from driftd.workflows.incident_actions import accept, acknowledge, silence
 
+_Note = Annotated[str, Option("--note", "-m", help="Why, for whoever reads the incident later.")]
 
-def ack_command(incident: IncidentOrMonitor, config: Config = None) -> None:
+
+def _who() -> str:
+    """The person's login name, also when they act as the service's user through sudo."""
+    with suppress(KeyError, OSError):
+        return one_line(os.environ.get("SUDO_USER") or getpass.getuser(), 60)
+    return ""
+
+
+def ack_command(incident: IncidentOrMonitor, note: _Note = "", config: Config = None) -> None:
     """Acknowledge an incident. This stops its alerts, except the one that says it is resolved.
 
-    Example: driftd ack 3fa2c19b
+    Example: driftd ack 3fa2c19b --note "rebuilding the index"
     """
     store = Store(require_project(config, with_suites=False).data_dir)
-    for each in acknowledge(store, incident, system_clock()):
+    for each in acknowledge(store, incident, system_clock(), _who(), one_line(note, 1000)):
         say(f"Acknowledged {each.id}: {headline(each)}")
 
 
@@ -54,13 +66,15 @@ def silence_command(
     )
 
 
-def accept_command(incident: IncidentOrMonitor, config: Config = None) -> None:
+def accept_command(incident: IncidentOrMonitor, note: _Note = "", config: Config = None) -> None:
     """Close an incident and treat the new level as normal. Later runs are compared with it.
 
     Example: driftd accept 3fa2c19b
     """
     project = require_project(config, with_suites=False)
-    for each in accept(project, Store(project.data_dir), incident, system_clock()):
+    for each in accept(
+        project, Store(project.data_dir), incident, system_clock(), _who(), one_line(note, 1000)
+    ):
         say(f"Closed {each.id}: {headline(each)}")
         if note := kind_of(each).words.accept_note:
             say(note)

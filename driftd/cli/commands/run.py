@@ -38,7 +38,7 @@ def command(
 
     Exits 1 if a case fails, and otherwise 3 if one could not be evaluated.
 
-    Example: driftd run suites/ -p openai:gpt-4o-mini --repeat 3
+    Example: driftd run suites/ -p openai:gpt-6-luna --repeat 3
     """
     selection = Selection(choice)
     if only_list:

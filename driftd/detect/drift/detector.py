@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from driftd.core import (
     ERRORS,
     RECURRED,
@@ -85,8 +87,13 @@ def _follow(
 ) -> tuple[MetricState, list[Finding]]:
     name, findings = scale.metric.name, []
     source, shares = MetricHistory(history, scale), shares_per_run(history, name)
+    revised = [each.at.timestamp() for each in history.events if each.revises(name)]
+    restarts = (np.flatnonzero(np.isin(history.times_s, revised)) + history.first_run).tolist()
     while run < history.next_run:
-        stop = history.next_run
+        # An open incident stays open, since closing it would say that all is well.
+        if run in restarts and not state.incident:
+            state = MetricState(Reference(next_run=run), state.is_graded)
+        stop = min((each for each in restarts if each > run), default=history.next_run)
         if not (state.is_graded or scale.metric.is_amount):
             stop = source.first_graded_run(run, stop)
             if stop == run:
