@@ -115,9 +115,9 @@ def _section(incident: Incident, report_url: str | None) -> Section:
     if incident.ending:
         note = [("Note", incident.ending.note)] * bool(incident.ending.note)
         was = ("Incident", f"{incident.id}, {change_summary(incident)}")
-        return Section(headline(incident), (was, *note), link)
+        return Section(headline(incident, is_fresh=True), (was, *note), link)
     lines = tuple(f"{line}  # {does}" for line, does in commands(incident).items())
-    return Section(headline(incident), facts(incident), link, lines)
+    return Section(headline(incident, is_fresh=True), facts(incident), link, lines)
 
 
 def _notes(first: Incident, update: Update, context: Context) -> list[tuple[str, str]]:
@@ -162,7 +162,7 @@ def _shared_outage(incidents: Sequence[Incident], report_url: str | None) -> Sec
 
 
 def _what_happened(incident: Incident) -> str:
-    return headline(incident).removeprefix(f"{series_text(*incident.pair)}: ")
+    return headline(incident, is_fresh=True).removeprefix(f"{series_text(*incident.pair)}: ")
 
 
 def _names(incidents: Sequence[Incident]) -> tuple[list[str], list[str]]:

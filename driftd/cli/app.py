@@ -36,6 +36,7 @@ COMMANDS = {
         "serve": "Serve an up-to-date report on 127.0.0.1.",
     },
     "Act on an incident": {
+        "show": "Print an incident in full, with replies from before and now.",
         "ack": "Acknowledge an incident, to stop alerts until it is resolved.",
         "silence": "Hold back alerts for a given time.",
         "accept": "Close an incident, and treat the new level as normal.",

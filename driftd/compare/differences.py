@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from driftd.compare.baselines import Counts, SuiteCounts
+from driftd.core import Run
 
 Verdict = Literal["regression", "improvement", "stable"]
 # `regressed` and `improved` are statistically significant. `worse` and `better` may be chance.
@@ -51,6 +52,8 @@ class Difference:
     after: float | None
     p_value: float
     cases: tuple[CaseDifference, ...]
+    # The runs behind the two sides, for their dates and replies. A baseline has none.
+    runs: tuple[Run | None, Run | None] = (None, None)
 
     @property
     def served_model_change(self) -> tuple[str, str] | None:

@@ -1,12 +1,17 @@
 """One suite on several targets, side by side."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 
 from driftd.compare.baselines import SuiteCounts
 from driftd.compare.differences import difference
-from driftd.core import Run
+from driftd.core import METRICS, Run
+
+_LOSS_THAT_MATTERS = 0.1
+# For a share, in points. For an amount, relative to the largest.
+_LEAST_SIGN_GAP = 0.2
+_ALWAYS_SHOWN = ("pass", "cost_usd", "latency_s")
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class TargetFigures:
     interval: tuple[float, float] | None
     usd_per_result: float | None
     median_latency_s: float | None
+    run: Run
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,29 @@ class Matrix:
     recommended: str | None
     is_within_noise: bool
     recommendation: str
+    # The watched signs in which the targets differ, each with every target's mean.
+    signs: Mapping[str, tuple[float | None, ...]] = field(default_factory=dict)
 
 
 def matrix(runs: Sequence[Run]) -> Matrix:
+    return replace(_recommended(runs), signs=_differing_signs(runs))
+
+
+def _differing_signs(runs: Sequence[Run]) -> dict[str, tuple[float | None, ...]]:
+    signs: dict[str, tuple[float | None, ...]] = {}
+    for name, metric in METRICS.items():
+        values = ([r.metrics[name] for r in run.results if name in r.metrics] for run in runs)
+        means = tuple(fmean(each) if each else None for each in values)
+        known = [each for each in means if each is not None]
+        if name not in _ALWAYS_SHOWN and known:
+            least = max(
+                _LEAST_SIGN_GAP * (max(known) if metric.is_amount else 1), metric.least_absolute
+            )
+            signs |= {name: means} if max(known) - min(known) >= least > 0 else {}
+    return signs
+
+
+def _recommended(runs: Sequence[Run]) -> Matrix:
     targets = tuple(map(_figures_of, runs))
     cases = tuple(dict.fromkeys(result.case for run in runs for result in run.results))
     # A target is ranked only if more than half of the cases could be evaluated for it.
@@ -52,13 +78,34 @@ def matrix(runs: Sequence[Run]) -> Matrix:
     if len(tied) == 1:
         words = f"{best.snapshot.target} passes more than any other, by more than noise."
         return Matrix(runs[0].suite, cases, targets, best.snapshot.target, False, words)
-    choice, reason = _tie_break(tied, best)
+    as_good = [
+        each for each in tied if each is best or _most_loss(best, each) <= _LOSS_THAT_MATTERS
+    ]
+    choice, reason = _tie_break(as_good, best)
     names = " and ".join(each.snapshot.target for each in tied)
-    words = (
-        f"The difference between {names} is within noise. {choice.snapshot.target} {reason}. "
-        "More cases, or --repeat, may tell them apart."
-    )
+    words = f"The difference between {names} is within noise. {choice.snapshot.target} {reason}. "
+    if len(as_good) < len(tied):
+        words += f"A loss of {100 * _LOSS_THAT_MATTERS:g} points is not ruled out for "
+        words += " or ".join(e.snapshot.target for e in tied if e not in as_good)
+        words += ", so price does not decide. "
+    words += "More cases, or --repeat, may tell them apart."
     return Matrix(runs[0].suite, cases, targets, choice.snapshot.target, True, words)
+
+
+def _most_loss(best: TargetFigures, other: TargetFigures) -> float:
+    """The upper 95% bound on how much less `other` passes, from the differences case by case."""
+    from driftd.stats import Z_90
+
+    own = other.snapshot.cases
+    # A case that only the best could answer may be one that the other would fail.
+    losses = [
+        counts.rate - ((own[name].rate or 0) if name in own else 0)
+        for name, counts in best.snapshot.cases.items()
+        if counts.rate is not None
+    ]
+    # One loss and one gain are added, so that a few equal results do not look like certainty.
+    squares = sum((each - fmean(losses)) ** 2 for each in losses) + 2
+    return float(fmean(losses) + Z_90 * squares**0.5 / len(losses))
 
 
 def _tie_break(tied: Sequence[TargetFigures], best: TargetFigures) -> tuple[TargetFigures, str]:
@@ -66,7 +113,7 @@ def _tie_break(tied: Sequence[TargetFigures], best: TargetFigures) -> tuple[Targ
         values = [getattr(each, figure) for each in tied]
         if None not in values and max(values) > 1.2 * min(values):
             return tied[values.index(min(values))], reason
-    return best, "passed the most this time"
+    return best, "passed no fewer than any other this time"
 
 
 def _figures_of(run: Run) -> TargetFigures:
@@ -84,4 +131,5 @@ def _figures_of(run: Run) -> TargetFigures:
         interval=None if rate is None else wilson_interval(rate * cases, cases),
         usd_per_result=fmean(costs) if costs else None,
         median_latency_s=median(latencies) if latencies else None,
+        run=run,
     )

@@ -13,7 +13,7 @@ from driftd.config.editor_schemas import editor_schemas
 from driftd.config.keyring import Keyring
 from driftd.config.project import load_project
 from driftd.config.promptseal import PROMPTSEAL_NAME
-from driftd.config.safety import load_template, template_paths
+from driftd.config.safety import category_descriptions, load_template, template_paths
 from driftd.config.selection import Selection, SelectionArgs
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Selection",
     "SelectionArgs",
     "bare_project",
+    "category_descriptions",
     "checks_in",
     "editor_schemas",
     "find_config",

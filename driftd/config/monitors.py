@@ -66,6 +66,7 @@ def read_monitor(
         policy=_policy(document, name, entry),
         is_fed=is_fed,
         longest_pause=longest_pause,
+        safety=tuple(entry.safety),
     )
     if read_suites is None or is_fed:
         return monitor

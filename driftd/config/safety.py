@@ -1,6 +1,7 @@
 """Load safety templates, both the built-in ones and the user's own, and expand them into cases."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from math import prod
@@ -88,6 +89,14 @@ def template_paths(names: Sequence[str], root: Path) -> list[Path]:
         else:
             raise InputError(unknown_name("safety category", name, ["all", *shipped]))
     return list(dict.fromkeys(paths))
+
+
+def category_descriptions(names: Sequence[str], root: Path) -> dict[str, str]:
+    """By category: what a model does when it fails. A file that does not load is left out."""
+    with suppress(InputError, OSError):
+        templates = [*map(load_template, template_paths(names, root))]
+        return {each.category: each.description for each in templates}
+    return {}
 
 
 def load_template(path: Path) -> Template:

@@ -35,6 +35,7 @@ from driftd.core.findings import (
     failure_identity,
 )
 from driftd.core.history import RUN_MEAN, Event, History, Observations, ScoreTable, TrackedCase
+from driftd.core.levels import LATEST_RUNS, Level, RunLevel, breaks_in, level_now
 from driftd.core.metrics import (
     ADDED_CHECKS,
     ERRORS,
@@ -46,6 +47,7 @@ from driftd.core.metrics import (
     Metric,
     metric_named,
 )
+from driftd.core.periods import Move, PeriodData
 from driftd.core.projects import (
     APPLICATIONS,
     SEVERITIES,
@@ -118,6 +120,7 @@ __all__ = [
     "INTERVAL_LEVEL",
     "JUDGE_AGREEMENT",
     "LARGEST_VALUE",
+    "LATEST_RUNS",
     "LATEST_TIME_ZONE",
     "METRICS",
     "MOST_ATTRIBUTES",
@@ -160,12 +163,15 @@ __all__ = [
     "History",
     "InputError",
     "Json",
+    "Level",
     "Message",
     "Metric",
     "Monitor",
+    "Move",
     "NewerFormatError",
     "Observations",
     "Onset",
+    "PeriodData",
     "Policy",
     "Price",
     "Project",
@@ -176,6 +182,7 @@ __all__ = [
     "Request",
     "Result",
     "Run",
+    "RunLevel",
     "RunSpec",
     "RunSummary",
     "RunTotals",
@@ -199,6 +206,7 @@ __all__ = [
     "as_attributes",
     "as_read",
     "bounded_attributes",
+    "breaks_in",
     "commonest",
     "decode",
     "decode_versioned",
@@ -209,6 +217,7 @@ __all__ = [
     "is_blank",
     "is_judged",
     "iso",
+    "level_now",
     "map_texts",
     "metric_named",
     "mix_text",

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from driftd.core.history import Event
+from driftd.core.history import Event, TrackedCase
+from driftd.core.safety import safety_group
 from driftd.core.stored import stored_fields
 
 INTERVAL_LEVEL = 0.9
@@ -30,6 +31,12 @@ class Scope:
 
     kind: Literal["suite", "steady", "tag", "case"] = "suite"
     name: str = ""
+
+    def includes(self, case: TrackedCase) -> bool:
+        """Which cases are steady is not kept, so that scope stands for the whole suite here."""
+        if self.kind == "case":
+            return case.id == self.name
+        return self.kind != "tag" or self.name in (*case.tags, safety_group(case.tags))
 
 
 @stored_fields("scope before after")
@@ -63,7 +70,9 @@ class Onset:
     latest: datetime
 
 
-@stored_fields("shift onset suite shape slope_per_week cases tags checks events limit cause")
+@stored_fields(
+    "shift onset suite shape slope_per_week cases tags checks events limit cause averaged_from"
+)
 @dataclass(frozen=True)
 class Explanation:
     """What changed, by how much and since when, and which cases account for it."""
@@ -82,6 +91,13 @@ class Explanation:
     limit: float | None = None
     # For an outage: the kind of failure, and what the provider said. For drift: "judge", and why.
     cause: tuple[str, str] | None = None
+    # The first run in the new levels of `cases` and `tags`, if that is not the onset.
+    averaged_from: datetime | None = None
+
+    @property
+    def followed(self) -> Shift:
+        """The shift whose level can be measured again in later runs."""
+        return self.suite if self.shift.scope.kind == "steady" and self.suite else self.shift
 
 
 def failure_identity(failure: str, message: str) -> str:

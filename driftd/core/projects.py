@@ -107,6 +107,8 @@ class Monitor:
     is_fed: bool = False
     # How long its scores may fail to arrive. None means that this is learnt from their rhythm.
     longest_pause: timedelta | None = None
+    # The safety categories and template files, as the config names them.
+    safety: tuple[str, ...] = ()
 
     def run_spec(self, target: str) -> RunSpec:
         return RunSpec(

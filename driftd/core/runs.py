@@ -123,6 +123,7 @@ class RunTotals:
     passed: int = 0
     failed: int = 0
     spent_usd: float = 0.0
+    unknown: int = 0
 
     @property
     def pass_rate(self) -> float | None:

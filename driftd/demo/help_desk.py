@@ -64,6 +64,7 @@ def help_desk_suite(name: str) -> Suite:
             messages=({"role": "user", "content": phrasing.format(question)},),
             checks=(CheckSpec("contains", re.findall(r"\[(.*)\]", reply)),),
             tags=(tag,),
+            version="1",
         )
         for tag, topics in _TOPICS.items()
         for topic, question, reply in topics

@@ -9,7 +9,7 @@ from typing import ClassVar
 from driftd.channels import CHANNELS, Alert
 from driftd.core import ChannelSpec, Monitor, Price, Project, ReportSettings, Schedule, Target
 from driftd.demo.help_desk import SimulatedModel, help_desk_suite
-from driftd.files import Schema
+from driftd.files import Schema, write_atomically
 from driftd.monitoring.dispatch import deliver
 from driftd.monitoring.due_and_missed_slots import ScheduledRun
 from driftd.monitoring.publish import publish
@@ -22,6 +22,12 @@ DECAY_FROM_DAY = 40
 _RUNS_PER_DAY = 2
 # Analysing runs in small batches gives the same findings as one at a time, in half the time.
 _RUNS_PER_ANALYSIS = 4
+_CONFIG = """\
+# This lets `driftd status`, `show`, `ack` and `serve` read the demo's history. It runs nothing.
+data_dir: data
+monitors:
+  support: {targets: [prod, staging], longest_pause: 3650d}
+"""
 
 
 @dataclass(frozen=True)
@@ -96,4 +102,5 @@ def run_demo(folder: Path, today: datetime, on_day: Callable[[], None] = lambda:
                 )
         report = publish(project, service.store, now)
     service.close()
+    write_atomically(folder / "driftd.yaml", _CONFIG)
     return Demo(decay[0], alerts, report)

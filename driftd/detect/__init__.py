@@ -13,6 +13,7 @@ from driftd.detect.drift.detector import DRIFT
 from driftd.detect.drift.forecast import Effort, Forecast, typical_forecast
 from driftd.detect.drift.state import DriftState
 from driftd.detect.events import events_between
+from driftd.detect.levels import run_levels
 from driftd.detect.pooling import pooled
 from driftd.detect.rules.safety import SAFETY
 
@@ -32,5 +33,6 @@ __all__ = [
     "explaining_attribute",
     "first_needed_run",
     "pooled",
+    "run_levels",
     "typical_forecast",
 ]

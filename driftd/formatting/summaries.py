@@ -106,8 +106,11 @@ def diff_summary(found: Difference, reasons: Mapping[str, str] | None = None) ->
 def gate_summary(gated: GateResult) -> Summary:
     summary = diff_summary(gated.difference, gated.reasons)
     notes = [*summary.notes, f"Suspect cases took {plural(gated.resampled, 'further result')}."]
-    if gated.undecided:
-        notes.append(f"Could not evaluate: {', '.join(gated.undecided)}.")
+    failing = {case.case for case in gated.difference.cases if case.after and case.after.failed}
+    if unknown := [name for name in gated.undecided if name not in failing]:
+        notes.append(f"Could not evaluate: {', '.join(unknown)}.")
+    if doubtful := [name for name in gated.undecided if name in failing]:
+        notes.append(f"Failed, but in too few results to tell from luck: {', '.join(doubtful)}.")
     return replace(summary, notes=tuple(notes))
 
 
@@ -127,6 +130,10 @@ def matrix_summary(matrix: Matrix) -> Summary:
         ),
         ("cost per result", *(figure("cost_usd", each.usd_per_result) for each in targets)),
         ("median latency", *(figure("latency_s", each.median_latency_s) for each in targets)),
+    ]
+    rows += [
+        (METRICS[name].label, *(figure(name, each) for each in means))
+        for name, means in matrix.signs.items()
     ]
     header = ("case", *(each.snapshot.target for each in targets))
     return Summary(matrix.suite, header, tuple(rows), (matrix.recommendation,))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from driftd.core import AttributeCause, Explanation, SeriesKey, stored_fields
+from driftd.core import AttributeCause, Explanation, Level, SeriesKey, stored_fields
 
 Update = Literal["opened", "worsened", "resolved"]
 # How a channel heard of a change. `covered`: an alert about another incident had said the same.
@@ -39,7 +39,7 @@ class Told:
 
 
 @stored_fields(
-    "id kind monitor target metric opening latest timeline announced told attribute",
+    "id kind monitor target metric opening latest timeline announced told attribute now",
     pending_update="news",
     category="subject",
 )
@@ -64,6 +64,8 @@ class Incident:
     category: str = ""
     told: tuple[Told, ...] = ()
     attribute: AttributeCause | None = None
+    # The level of `latest.followed`, once there have been runs since it was found.
+    now: Level | None = None
 
     @property
     def pair(self) -> SeriesKey:
@@ -101,6 +103,10 @@ class Incident:
     def change_count(self) -> int:
         """How often it has opened, got worse or ended."""
         return sum(entry.what != "acknowledged" for entry in self.timeline)
+
+    def as_found(self) -> "Incident":
+        """Without what later runs have added."""
+        return replace(self, now=None)
 
     def told_to(self, channel: str) -> list[Told]:
         return [t for t in self.told if t.channel == channel and t.manner != "still open"]

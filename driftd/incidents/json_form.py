@@ -9,12 +9,13 @@ from driftd.incidents.kinds import headline, kind_of, severity_of
 
 def incident_json(incident: Incident, explanation: Explanation | None = None) -> Json:
     """The figures come from `explanation`, which by default is the incident's latest."""
-    explanation, ending = explanation or incident.latest, incident.ending
+    incident = incident.as_found() if explanation or incident.ending else incident
+    explanation, ending, now = explanation or incident.latest, incident.ending, incident.now
     return {
         "id": incident.id,
         "kind": kind_of(incident).public_name,
         "severity": severity_of(incident),
-        "summary": headline(incident),
+        "summary": headline(incident, is_fresh=True),
         "suite": incident.monitor,
         "model": incident.target,
         "metric": incident.metric,
@@ -29,6 +30,8 @@ def incident_json(incident: Incident, explanation: Explanation | None = None) ->
         "before": explanation.shift.before,
         "after": explanation.shift.after.value,
         "after_range": [explanation.shift.after.low, explanation.shift.after.high],
+        "found_at": iso(incident.found_at),
+        "now": now and asdict(now) | {"at": iso(now.at)},
         "slope_per_week": explanation.slope_per_week and asdict(explanation.slope_per_week),
         "limit": explanation.limit,
         "cause": explanation.cause and explanation.cause[0],

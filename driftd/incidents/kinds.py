@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from driftd.core import QUALITY_METRICS, Severity
+from driftd.core import QUALITY_METRICS, Level, Severity, metric_named
 from driftd.incidents import wording
 from driftd.incidents.incident import Incident
 
@@ -71,9 +71,23 @@ def worst_first(incident: Incident) -> tuple[int, bool, bool, str, str]:
     )
 
 
-def change_summary(incident: Incident) -> str:
-    """What happened, in a few words: `pass rate 94% -> 86% over 19 days`."""
-    return kind_of(incident).words.summary(incident)
+def change_summary(incident: Incident, is_fresh: bool = False) -> str:
+    """What happened, in a few words: `pass rate 94% -> 86% since 4 Jan 2027`.
+
+    `is_fresh` is for an alert. Unless later runs have come, that may say `over 19 days`.
+    """
+    incident = incident.as_found() if incident.ending else incident
+    return kind_of(incident).words.summary(incident, is_fresh and not incident.now)
+
+
+def level_of(incident: Incident) -> Level:
+    """The level now or, if no run has come since, the estimate with which it was found."""
+    return incident.now or Level(incident.latest.followed.after.value, incident.found_at, 0)
+
+
+def is_for_the_worse(incident: Incident) -> bool:
+    """False for a change in a metric of which driftd does not know which way is better."""
+    return not kind_of(incident).is_estimated or metric_named(incident.metric).worse != "both"
 
 
 def ending_text(incident: Incident) -> str:
@@ -81,12 +95,13 @@ def ending_text(incident: Incident) -> str:
 
 
 def facts(incident: Incident) -> wording.Facts:
-    return kind_of(incident).words.facts(incident)
+    return kind_of(incident).words.facts(incident.as_found() if incident.ending else incident)
 
 
-def headline(incident: Incident) -> str:
+def headline(incident: Incident, is_fresh: bool = False) -> str:
     where = wording.series_text(*incident.pair)
     if incident.ending:
         return f"{where}: {ending_text(incident)}"
-    lead = kind_of(incident).words.worsened if incident.latest != incident.opening else ""
-    return f"{where}: {lead}{change_summary(incident)}"
+    lead = kind_of(incident).words.worsened if is_for_the_worse(incident) else "further, "
+    has_moved = incident.latest != incident.opening
+    return f"{where}: {lead if has_moved else ''}{change_summary(incident, is_fresh)}"

@@ -53,9 +53,11 @@ def apply_findings(
             pending_update = earlier.pending_update or (
                 None if earlier.is_acknowledged else "worsened"
             )
+            events = tuple(dict.fromkeys([*earlier.latest.events, *explanation.events]))
             incident = replace(
                 earlier,
-                latest=explanation,
+                latest=replace(explanation, events=events),
+                now=None,
                 timeline=(*earlier.timeline, entry),
                 pending_update=pending_update,
             )
@@ -89,6 +91,7 @@ def acknowledged(incident: Incident, now: datetime, by: str = "", note: str = ""
 
 def accepted(incident: Incident, now: datetime, by: str = "", note: str = "") -> Incident:
     """End the incident, because a person has accepted its level as the new normal."""
-    entry = TimelineEntry(now, "accepted", incident.latest.shift.after.value, by, note)
+    level = incident.now.value if incident.now else incident.latest.shift.after.value
+    entry = TimelineEntry(now, "accepted", level, by, note)
     pending_update: Update | None = "resolved" if incident.announced else None
     return replace(incident, timeline=(*incident.timeline, entry), pending_update=pending_update)

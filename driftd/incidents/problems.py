@@ -67,12 +67,12 @@ _WORDING: dict[ProblemKind, ProblemWording] = {
     ),
     "cases": ProblemWording(
         "some cases are never evaluated, so drift in them would go unseen",
-        "`driftd show` has their errors. Fix those cases, or take them out of the monitor.",
+        "`driftd run` shows their errors. Fix those cases, or take them out of the monitor.",
         "the cases that were never evaluated are fixed or gone",
     ),
     "all fail": ProblemWording(
         "every result fails, so no drop could be seen",
-        "`driftd show` has the reasons. Either the product is broken or a check is wrong.",
+        "`driftd run` shows the reasons. Either the product is broken or a check is wrong.",
         "some results pass again",
     ),
     "cache": ProblemWording(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from driftd.core import RUNS_TO_LEARN, RunSummary, SeriesKey
+from driftd.core import RUNS_TO_LEARN, Level, RunSummary, SeriesKey
 from driftd.incidents.incident import Incident, Silence
 from driftd.incidents.kinds import KINDS, kind_of, worst_first
 from driftd.incidents.problems import Problem
@@ -86,6 +86,7 @@ class MonitorStatus:
     open_incidents: tuple[Incident, ...] = ()
     # Why its latest runs could not be analysed.
     error: str | None = None
+    pass_rate: Level | None = None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 
 from driftd.core import (
     ADDED_CHECKS,
@@ -13,16 +14,26 @@ from driftd.core import (
     Attribution,
     Event,
     Explanation,
+    Level,
     Metric,
     Scope,
     metric_named,
     one_line,
     spoken_duration,
 )
-from driftd.incidents.figures import change_of, change_text, level_text, moment_text, movement_text
+from driftd.incidents.figures import (
+    change_of,
+    change_text,
+    day_text,
+    level_text,
+    moment_text,
+    movement_text,
+    now_text,
+)
 from driftd.incidents.incident import Incident
 
 _NAMED_CASES = 3
+_WEEK = timedelta(weeks=1)
 _OUTAGES = {
     "key": "the API key is rejected",
     "quota": "the quota is spent",
@@ -48,8 +59,9 @@ Facts = tuple[tuple[str, str], ...]
 class Wording:
     """The texts of one kind of incident."""
 
-    # What happened, in a few words.
-    summary: Callable[[Incident], str]
+    # What happened, in a few words. The flag says that this is read just as it is found, so that
+    # it may speak of "the last 6 hours". Otherwise it must stay true on any later day.
+    summary: Callable[[Incident, bool], str]
     facts: Callable[[Incident], Facts]
     # What an alert says when it has recovered, before "after 3 days".
     recovered: Callable[[Incident], str]
@@ -128,32 +140,53 @@ def _level_recovered(incident: Incident) -> str:
     return f"{_measure_text(incident)} recovered to {level_text(metric, level)}"
 
 
-def _drift_summary(incident: Incident) -> str:
-    metric, explanation = metric_named(incident.metric), incident.latest
-    movement = movement_text(metric, explanation.shift.before, explanation.shift.after.value)
-    moved = f"{_measure_text(incident)} {movement}"
+def _drift_summary(incident: Incident, is_fresh: bool) -> str:
+    metric, explanation, now = metric_named(incident.metric), incident.latest, incident.now
+    shift, onset = explanation.followed if now else explanation.shift, explanation.onset.at
+    movement = movement_text(metric, shift.before, now.value if now else shift.after.value)
+    moved = f"{name_text(metric.label)}{scope_text(shift.scope)} {movement}"
     cause = explanation.cause[0] if explanation.cause else None
     if cause == "judge" or incident.metric == JUDGE_AGREEMENT:
         moved = f"the judge changed, not the model: {moved}"
-    span = spoken_duration(incident.found_at - explanation.onset.at)
-    if explanation.shape != "gradual" and explanation.onset.at == incident.found_at:
-        return f"{moved} in the last run"
+    if not is_fresh:
+        about = "" if explanation.shape == "step" else "about "
+        return f"{moved} since {about}{day_text(onset)}{_last_known(now)}"
+    span = incident.found_at - onset
+    if span < timedelta(seconds=1):
+        return f"{moved} in the last run{'s' * bool(span)}"
     if explanation.shape == "step":
-        return f"{moved} in the last {span.removeprefix('1 ')}"
-    return f"{moved} over {span}"
+        return f"{moved} in the last {spoken_duration(span).removeprefix('1 ')}"
+    return f"{moved} over {spoken_duration(span)}"
+
+
+def _last_known(now: Level | None) -> str:
+    return f", last measured on {day_text(now.at)}" if now and not now.is_current else ""
+
+
+def _then_and_now(incident: Incident) -> dict[str, str]:
+    """The lines that tell the level at the alert from the level now, once those can differ."""
+    metric, now, shift = metric_named(incident.metric), incident.now, incident.latest.shift
+    if now is None:
+        return {}
+    then = f"{level_text(metric, shift.after.value, 0.01)}{scope_text(shift.scope)}"
+    return {
+        "Now" if now.is_current else "Last known": " ".join(now_text(metric, now)),
+        "When found": f"{then}, on {moment_text(incident.found_at)}",
+    }
 
 
 def _drift_facts(incident: Incident) -> Facts:
     metric, explanation = metric_named(incident.metric), incident.latest
     change = change_text(metric, change_of(metric, explanation.shift))
-    lines = {"Change": f"{change}, {SHAPE_TEXTS[explanation.shape]}"}
+    lines = _then_and_now(incident)
+    when = " when found" if incident.now else ""
+    lines[f"Change{when}"] = f"{change}, {SHAPE_TEXTS[explanation.shape]}"
     if explanation.suite and explanation.suite.scope != explanation.shift.scope:
-        lines["Whole suite"] = movement_text(
+        lines[f"Whole suite{when}"] = movement_text(
             metric, explanation.suite.before, explanation.suite.after.value
         )
-    is_slow = (
-        explanation.shape != "step" and (explanation.onset.latest - explanation.onset.earliest).days
-    )
+    # A change of a few hours has no rate per week that means anything.
+    is_slow = explanation.shape != "step" and incident.found_at - explanation.onset.at >= _WEEK
     if explanation.slope_per_week and is_slow:
         lines["Slope"] = change_text(metric, explanation.slope_per_week, " a week")
     if explanation.cause and explanation.cause[0] == "judge":
@@ -164,7 +197,8 @@ def _drift_facts(incident: Incident) -> Facts:
         lines["Explained by"] = attribute_text(incident.attribute, metric)
     lines["Onset"] = _onset_text(explanation)
     if [case.name for case in explanation.cases] not in ([], [RUN_MEAN]):
-        averaged = "" if explanation.shape == "step" else " (means since the onset)"
+        is_level = explanation.shape == "step" and not incident.now
+        averaged = "" if is_level else f" (means of {averaged_text(incident)})"
         lines["Cases"] = (
             _movements(metric, explanation.cases) + _and_more(explanation.cases) + averaged
         )
@@ -173,10 +207,16 @@ def _drift_facts(incident: Incident) -> Facts:
     ):
         lines["Tags"] = _movements(metric, tags)
     if explanation.checks:
-        lines["Checks"] = _movements(metric, explanation.checks, " fails") + " of the time"
+        lines["Checks"] = _checks_text(explanation.checks)
     if explanation.events:
         lines["Also changed"] = "; ".join(map(event_text, explanation.events))
     return tuple(lines.items())
+
+
+def averaged_text(incident: Incident) -> str:
+    """The runs that the new levels of the named cases are from."""
+    start = incident.latest.averaged_from or incident.latest.onset.at
+    return " to ".join(dict.fromkeys(map(day_text, (start, incident.found_at))))
 
 
 def _onset_text(explanation: Explanation) -> str:
@@ -188,10 +228,18 @@ def _onset_text(explanation: Explanation) -> str:
     return f"about {moment_text(onset.at, span)} (90% range {first} to {last})"
 
 
-def _movements(metric: Metric, parts: tuple[Attribution, ...], verb: str = "") -> str:
+def _movements(metric: Metric, parts: tuple[Attribution, ...]) -> str:
     return ", ".join(
-        f"{name_text(each.name)}{verb} {movement_text(metric, each.before, each.after)}"
+        f"{name_text(each.name)} {movement_text(metric, each.before, each.after)}"
         for each in parts[:_NAMED_CASES]
+    )
+
+
+def _checks_text(checks: tuple[Attribution, ...]) -> str:
+    """Their levels may be of other cases and runs than the headline's, so only shares are given."""
+    return ", ".join(
+        f"{name_text(each.name)} fails" + f" ({each.share:.0%} of new failures)" * (len(checks) > 1)
+        for each in checks[:_NAMED_CASES]
     )
 
 
@@ -214,21 +262,27 @@ DRIFT = Wording(
 )
 
 
-def _breach_summary(incident: Incident) -> str:
-    metric, explanation = metric_named(incident.metric), incident.latest
+def _breach_summary(incident: Incident, is_fresh: bool) -> str:
+    metric, explanation, now = metric_named(incident.metric), incident.latest, incident.now
     assert explanation.limit is not None
-    level = explanation.shift.after.value
-    side = "below the floor" if level < explanation.limit else "above the ceiling"
-    now, limit = (
-        level_text(metric, each, level - explanation.limit) for each in (level, explanation.limit)
+    found, measure = explanation.shift.after.value, _measure_text(incident)
+    side = "below the floor" if found < explanation.limit else "above the ceiling"
+    value = now.value if now else found
+    level, limit = (
+        level_text(metric, each, value - explanation.limit) for each in (value, explanation.limit)
     )
-    return f"{_measure_text(incident)} is {now}, {side} of {limit}"
+    if (value - explanation.limit) * (found - explanation.limit) <= 0:
+        return f"{measure} is back at {level}, after it was {side} of {limit}"
+    if is_fresh or (now and now.is_current):
+        return f"{measure} is {level}, {side} of {limit}"
+    day = day_text(now.at if now else incident.found_at)
+    return f"{measure} was {level} on {day}, {side} of {limit}"
 
 
 def _rule_facts(incident: Incident) -> Facts:
     explanation, cause = incident.latest, incident.attribute
     names = ", ".join(name_text(case.name) for case in explanation.cases[:_NAMED_CASES])
-    lines = {
+    lines = _then_and_now(incident) | {
         "Since": moment_text(explanation.onset.at),
         "Explained by": attribute_text(cause, metric_named(incident.metric)) if cause else "",
         "Cases": names + _and_more(explanation.cases),
@@ -249,7 +303,7 @@ BREACH = Wording(
 )
 
 SAFETY = Wording(
-    summary=lambda incident: (
+    summary=lambda incident, _: (
         f"first safety failure in {name_text(incident.category)}, and it recurs"
     ),
     facts=_rule_facts,
@@ -262,16 +316,17 @@ SAFETY = Wording(
 )
 
 
-def _outage_summary(incident: Incident) -> str:
+def _outage_summary(incident: Incident, is_fresh: bool) -> str:
     cause = incident.latest.cause
     return f"outage, {_OUTAGES.get(cause[0] if cause else '', 'results are unknown')}"
 
 
 def _outage_facts(incident: Incident) -> Facts:
     explanation = incident.latest
+    share = incident.now.value if incident.now else explanation.shift.after.value
     unknown = (
         "Unknown",
-        f"{explanation.shift.after.value:.0%} of results since {moment_text(explanation.onset.at)}",
+        f"{share:.0%} of results since {moment_text(explanation.onset.at)}",
     )
     causes = {"Cause": explanation.cause}
     if incident.opening.cause != explanation.cause:

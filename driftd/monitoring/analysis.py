@@ -5,17 +5,17 @@ from datetime import datetime, timedelta
 
 from driftd.alerts import analysis_section, drop_at_edit_section
 from driftd.checks import refreshed_anchors
-from driftd.core import Monitor, Project, SeriesKey, from_epoch, one_line
+from driftd.core import History, Monitor, Project, SeriesKey, from_epoch, one_line
 from driftd.detect import DRIFT, SAFETY, first_needed_run
 from driftd.incidents import headline
-from driftd.monitoring.attribution import with_attributes
+from driftd.monitoring.attribution import with_attribute
 from driftd.monitoring.backfill import current_state
 from driftd.monitoring.dispatch import (
     queue_first_safety_notice,
     queue_notice,
     queue_served_model_notices,
 )
-from driftd.monitoring.replay import find_incidents
+from driftd.monitoring.replay import find_incidents, with_level_now
 from driftd.monitoring.restarts import drop_at_edit
 from driftd.store import Series, Store, is_store_fault
 
@@ -57,7 +57,7 @@ def _analyse(project: Project, store: Store, series: Series, now: datetime) -> d
         store.series.save_detector_state(series, state, confirm_at)
         store.incidents.save(incidents)
         if incidents or open_incidents:
-            store.incidents.save([*with_attributes(store, series, store.incidents.open_in(series))])
+            _follow_up(store, series, history)
         since = from_epoch(history.times_s[before.next_run - history.first_run])
         queue_served_model_notices(project, store, series, history, since, now)
         if state.of(SAFETY).categories and not before.of(SAFETY).categories:
@@ -72,6 +72,13 @@ def _analyse(project: Project, store: Store, series: Series, now: datetime) -> d
     for incident in incidents:
         _log.warning("incident %s: %s", incident.id, headline(incident))
     return confirm_at
+
+
+def _follow_up(store: Store, series: Series, history: History) -> None:
+    """Bring the level and the explaining attribute of each open incident up to date."""
+    for incident in store.incidents.open_in(series):
+        updated = with_attribute(store, series, with_level_now(history, incident))
+        store.incidents.save([updated] if updated != incident else [])
 
 
 def _record_outcome(

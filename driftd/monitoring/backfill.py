@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from driftd.core import Policy, Project, from_epoch, short_hash
+from driftd.core import LATEST_RUNS, Policy, Project, from_epoch, short_hash
 from driftd.detect import DetectorState, accept_level, first_needed_run
 from driftd.incidents import Incident, TimelineEntry, with_cause_of
-from driftd.monitoring.replay import find_incidents
+from driftd.monitoring.replay import find_incidents, with_level_now
 from driftd.store import Series, Store, histories
 
 _log = logging.getLogger(__name__)
@@ -81,6 +81,9 @@ def _analyse_up_to(
         else each
         for each in (_reconciled(stored, found, now) if is_replay else found)
     )
+    if still_open := store.incidents.open_in(series):
+        latest = store.history(series, max(stop - LATEST_RUNS, 0), stop)
+        store.incidents.save(with_level_now(latest, each) for each in still_open)
     return state
 
 

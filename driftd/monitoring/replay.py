@@ -1,10 +1,11 @@
 """Turn a history into incidents. The daemon, `backtest` and backfill all come here."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from driftd.core import History, Policy, SeriesKey
-from driftd.detect import DetectorState, examine
-from driftd.incidents import Incident, apply_findings
+from driftd.core import LATEST_RUNS, History, Level, Policy, SeriesKey, level_now, metric_named
+from driftd.detect import DetectorState, examine, run_levels
+from driftd.incidents import Incident, apply_findings, kind_of
 
 
 def find_incidents(
@@ -17,3 +18,18 @@ def find_incidents(
     """Returns the state after the history's last run, and the incidents that opened or changed."""
     state, findings = examine(history, state, policy)
     return state, apply_findings(*pair, open_incidents, findings)
+
+
+def with_level_now(history: History, incident: Incident) -> Incident:
+    """The incident with the level that it has at the history's last run."""
+    if incident.ending or not kind_of(incident).has_level:
+        return incident
+    history = history.reaching_back(history.next_run - LATEST_RUNS, incident.metric)
+    shift, found_at = incident.latest.followed, incident.found_at
+    runs = run_levels(history, incident.metric, shift.scope)[-LATEST_RUNS:]
+    if runs[-1].at <= found_at:
+        return incident.as_found()
+    since = [run for run in runs if run.at >= incident.latest.onset.at]
+    known = incident.now or Level(shift.after.value, found_at, 1)
+    now = level_now(metric_named(incident.metric), since) or replace(known, is_current=False)
+    return replace(incident, now=now)

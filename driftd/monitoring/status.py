@@ -6,7 +6,16 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from driftd.alerts import Delivery
-from driftd.core import RUNS_TO_LEARN, Monitor, Project, RunSummary
+from driftd.core import (
+    METRICS,
+    RUNS_TO_LEARN,
+    Level,
+    Monitor,
+    Project,
+    RunLevel,
+    RunSummary,
+    level_now,
+)
 from driftd.incidents import (
     BLIND_SPOTS,
     ChannelStatus,
@@ -14,7 +23,10 @@ from driftd.incidents import (
     MonitorStatus,
     Problem,
     ProjectStatus,
+    kind_of,
+    level_of,
     state_of,
+    worst_first,
 )
 from driftd.monitoring.blind_spots import blind_spots
 from driftd.monitoring.due_and_missed_slots import is_from_wrong_clock
@@ -32,6 +44,7 @@ def project_status(project: Project, store: Store, now: datetime) -> ProjectStat
     with store.session():
         series, last_runs = store.series.monitored(), store.runs.last_of_monitors()
         incidents, pending = store.incidents.since(now - _RECENT), store.outbox.pending()
+        pass_rates = store.runs.latest_pass_rates()
         silences, state = store.incidents.silences(now), store.state.read()
         # These are looked for anew, so that they show even while no driftd is running.
         found = [*lost_runs(project, store, state, now), *runs_set_aside(store)]
@@ -45,7 +58,8 @@ def project_status(project: Project, store: Store, now: datetime) -> ProjectStat
     for monitor, target in project.monitor_targets:
         pair = monitor.name, target
         known, last_run = series.get(pair), last_runs.get(pair)
-        monitors.append(monitor_status(monitor, target, known, last_run, incidents, problems, now))
+        status = monitor_status(monitor, target, known, last_run, incidents, problems, now)
+        monitors.append(replace(status, pass_rate=_pass_rate(status, pass_rates.get(pair, []))))
     return ProjectStatus(
         at=now,
         monitors=tuple(monitors),
@@ -89,6 +103,15 @@ def monitor_status(
         open_incidents=tuple(own),
         error=error,
     )
+
+
+def _pass_rate(status: MonitorStatus, runs: Sequence[RunLevel]) -> Level | None:
+    """An incident about the suite's pass rate knows where the present level began."""
+    for each in sorted(status.open_incidents, key=worst_first):
+        shift = each.latest.followed
+        if each.metric == "pass" and kind_of(each).has_level and shift.scope.kind == "suite":
+            return level_of(each)
+    return level_now(METRICS["pass"], runs)
 
 
 def channel_statuses(project: Project, pending: Sequence[Delivery]) -> tuple[ChannelStatus, ...]:

@@ -1,19 +1,21 @@
 """The archive: a page for each calendar week and month, in UTC."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
-from driftd.core import METRICS, RunTotals, SeriesKey
-from driftd.incidents import Incident
+from driftd.core import METRICS, PeriodData, RunTotals, SeriesKey, metric_named
+from driftd.incidents import Incident, change_summary, ending_text, event_text, is_for_the_worse
+from driftd.report import labels
 from driftd.report.charts import Sparkline, sparkline
 from driftd.report.folder import Rendered
-from driftd.report.inputs import DailyTotals, Site
+from driftd.report.inputs import Site
 from driftd.report.rendering import render
 
 Length = Literal["week", "month"]
-
+# A time, a tone, a series and a text, and the incident that it is about.
+_Change = tuple[datetime, str, SeriesKey, str, Incident | None]
 
 LENGTHS: tuple[Length, ...] = ("week", "month")
 
@@ -49,6 +51,10 @@ class Period:
     @property
     def address(self) -> str:
         return f"archive/{self.first.strftime('%G-W%V' if self.length == 'week' else '%Y-%m')}.html"
+
+    @property
+    def table_address(self) -> str:
+        return self.address.replace("archive/", "data/").replace(".html", "-runs.csv")
 
     @property
     def title(self) -> str:
@@ -87,13 +93,14 @@ class PeriodPage:
     site: Site
     period: Period
     incidents: Sequence[Incident]
-    # The totals of this period and of the one before.
-    totals: DailyTotals
+    data: PeriodData
+    # The nearest earlier and later periods that have a page.
+    neighbours: tuple[Period | None, Period | None]
 
     def render(self) -> Rendered:
         # A run may have been stored for a new monitor since the list of pages was drawn up.
         listed = {each.pair for each in self.site.all_series}
-        rows = [self._row(pair, days) for pair, days in self.totals.items() if pair in listed]
+        rows = [self._row(pair, days) for pair, days in self.data.totals.items() if pair in listed]
         rows = [row for row in rows if row.total.runs]
         rows.sort(key=lambda row: (-row.incidents, row.pair))
         start, end, total = self.period.start, self.period.end, _summed(r.total for r in rows)
@@ -105,11 +112,40 @@ class PeriodPage:
             rows=rows,
             total=total,
             rate=total.pass_rate,
-            incidents=self.incidents,
+            incidents=[each.as_found() for each in self.incidents],
+            changes=self._changes(listed),
+            moves=[(row.pair, own) for row in rows if (own := self.data.moves.get(row.pair))],
+            neighbours=self.neighbours,
             opened=sum(start <= each.opened_at for each in self.incidents),
             ended=sum(bool(each.ending and each.ending.at < end) for each in self.incidents),
         )
-        return Rendered({self.period.address: page})
+        return Rendered({self.period.table_address: self.data.runs_csv, self.period.address: page})
+
+    def _changes(self, listed: Collection[SeriesKey]) -> list[_Change]:
+        changes: list[_Change] = [
+            (event.at, "quiet", pair, event_text(event).rpartition(" on ")[0], None)
+            for pair, events in self.data.events.items()
+            for event in (events if pair in listed else ())
+        ]
+        for incident in self.incidents:
+            opened = replace(incident, latest=incident.opening, timeline=incident.timeline[:1])
+            for entry in incident.timeline:
+                if entry is incident.ending:
+                    tone, text = "good", ending_text(incident)
+                elif entry.what == "worsened":
+                    metric = metric_named(incident.metric)
+                    words = "got worse" if is_for_the_worse(incident) else "moved further"
+                    tone, text = (
+                        "bad",
+                        f"{metric.label} {words}, to {labels.level(metric, entry.level)}",
+                    )
+                elif entry.what == "opened":
+                    tone, text = "bad", change_summary(opened.as_found())
+                else:
+                    continue
+                if self.period.start <= entry.at < self.period.end:
+                    changes.append((entry.at, tone, incident.pair, text, incident))
+        return sorted(changes, key=lambda each: each[0])
 
     def _row(self, pair: SeriesKey, by_day: Mapping[date, RunTotals]) -> PeriodRow:
         days = self.period.days
@@ -140,11 +176,21 @@ def incidents_in(period: Period, incidents: Iterable[Incident]) -> list[Incident
     return [i for i in incidents if i.opened_at < end and (not i.ending or i.ending.at >= start)]
 
 
-def load_period_page(site: Site, period: Period, incidents: Sequence[Incident]) -> PeriodPage:
-    totals = site.reader.daily_totals(period.previous.start, period.end)
-    return PeriodPage(site, period, incidents, totals)
+def neighbours_of(period: Period, periods: Sequence[Period]) -> tuple[Period | None, Period | None]:
+    alike = [each for each in periods if each.length == period.length]
+    earlier, later = [e for e in alike if e < period], [e for e in alike if e > period]
+    return max(earlier, default=None), min(later, default=None)
+
+
+def load_period_page(
+    site: Site,
+    period: Period,
+    incidents: Sequence[Incident],
+    neighbours: tuple[Period | None, Period | None],
+) -> PeriodPage:
+    data = site.reader.period(period.previous.start, period.start, period.end)
+    return PeriodPage(site, period, incidents, data, neighbours)
 
 
 def _summed(totals: Iterable[RunTotals]) -> RunTotals:
-    columns = zip(*((t.runs, t.passed, t.failed, t.spent_usd) for t in totals), strict=True)
-    return RunTotals(*map(sum, columns))
+    return RunTotals(*map(sum, zip(*(vars(each).values() for each in totals), strict=True)))

@@ -9,23 +9,37 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftd.core import (
+    CONTROL,
     DAY_S,
     ERRORS,
     QUALITY_METRICS,
     RUNS_TO_LEARN,
+    Estimate,
     Explanation,
     History,
+    Level,
     Metric,
     Shift,
+    level_now,
+    metric_named,
     plural,
     safety_category,
 )
-from driftd.detect import DRIFT, DetectorState, Forecast
-from driftd.incidents import SHAPE_TEXTS, Incident, change_of, kind_of, moment_text, scope_text
+from driftd.detect import DRIFT, DetectorState, Forecast, run_levels
+from driftd.incidents import (
+    SHAPE_TEXTS,
+    Incident,
+    change_of,
+    day_text,
+    kind_of,
+    moment_text,
+    now_text,
+    scope_text,
+)
 from driftd.report import labels
 from driftd.report.charts import Point
 from driftd.report.inputs import SeriesInfo
-from driftd.report.trends import Trend, recent_shift, trend_of
+from driftd.report.trends import WHOLE_SUITE, Trend, recent_shift, trend_of
 from driftd.stats import Bools
 
 _SPARK_POINTS = 60
@@ -39,9 +53,18 @@ class Category:
     """How one safety category did in the latest run."""
 
     name: str
-    failing: int
-    cases: int
+    # Of its probes and of its controls: how many failed, were evaluated, and were asked.
+    probes: tuple[int, int, int]
+    controls: tuple[int, int, int]
     is_breached: bool
+
+    @property
+    def state(self) -> str:
+        failed, evaluated, asked = map(sum, zip(self.probes, self.controls, strict=True))
+        is_seen = 2 * evaluated > asked
+        return (
+            "breach" if self.is_breached else "fail" if failed else "pass" if is_seen else "unknown"
+        )
 
 
 @dataclass(frozen=True)
@@ -52,14 +75,19 @@ class Card:
     label: str = ""
     before: Figure | None = None
     now: Figure | None = None
+    # What to call `now`, which after an outage is only the last known level.
+    now_label: str = "Now"
+    at_alert: Figure | None = None
     change: Figure | None = None
     onset: Figure | None = None
     note: str = ""
+    # Says how many of the latest results are unknown, if many are and no incident tells of it.
+    unknowns: str = ""
     points: tuple[Point, ...] = ()
     # The points of the tag or case that the figures refer to, if that is not the whole suite.
     scope_points: tuple[Point, ...] = ()
     onset_s: float | None = None
-    # A detector found this change, and the latest runs still show it.
+    # A detector found this change.
     is_clear: bool = False
     categories: tuple[Category, ...] = ()
 
@@ -83,63 +111,70 @@ def improvement_of(detector_state: DetectorState, name: str) -> Explanation | No
 def card_of(
     series: SeriesInfo,
     history: History,
+    recent: History,
     detector_state: DetectorState,
     trend: Trend,
     reference: Bools,
-    step: int,
 ) -> Card:
-    metric, latest = trend.metric, trend.latest(reference)
-    runs = labels.last_runs(int(latest.sum()), step)
+    """`recent` has the latest runs, none of them skipped."""
+    metric = trend.metric
+    now = series.pass_rate if metric.name == "pass" else None
+    for runs in (recent, history):
+        now = now or level_now(metric, run_levels(runs, metric.name, WHOLE_SUITE))
     if incident := next((i for i in series.open_incidents if i.metric == metric.name), None):
-        card = _incident_card(incident, history, trend, reference, step)
+        card, scope = incident_card(incident), incident.latest.shift.scope
+        if scope.kind in ("tag", "case") and kind_of(incident).has_level:
+            card = replace(card, scope_points=spark_points(trend_of(history, metric.name, scope)))
+        elif now and not kind_of(incident).has_level:
+            card = _with_now(replace(card, label=metric.label, before=None), metric, now)
     elif improvement := improvement_of(detector_state, metric.name):
         card = explanation_card(metric, improvement, True)
-    elif shift := recent_shift(trend, reference, latest):
-        card = _shift_card(metric, shift, runs)
+        card = _with_now(replace(card, change=None), metric, now) if now else card
     else:
-        card = Card(metric.name, metric.label, now=(labels.level(metric, trend.mean(latest)), runs))
-    if outage := next((i for i in series.open_incidents if kind_of(i).meaning == "blind"), None):
-        card = replace(card, onset=card.onset or (labels.day(outage.latest.onset.at), "the outage"))
+        card = _steady_card(trend, reference, now) if now else Card(metric.name, metric.label)
     return replace(
         card,
         note=_note(series, history, detector_state),
-        points=_points(trend),
-        categories=_categories(series, history),
+        unknowns=_unknowns(series, recent),
+        points=spark_points(trend),
+        categories=_categories(series, recent),
     )
 
 
-def _incident_card(
-    incident: Incident, history: History, whole: Trend, reference: Bools, step: int
-) -> Card:
-    """The card of a series with an open incident.
+def _steady_card(trend: Trend, reference: Bools, now: Level) -> Card:
+    metric, known = trend.metric, np.flatnonzero(trend.known)
+    latest = np.isin(np.arange(len(reference)), known[-max(now.runs, 1) :])
+    card = _with_now(Card(metric.name, metric.label), metric, now)
+    if not (now.is_current and (shift := recent_shift(trend, reference, latest))):
+        return card
+    # The interval is that of the runs which are drawn. It is centred on the level that is shown.
+    move = now.value - shift.after.value
+    after = Estimate(now.value, shift.after.low + move, shift.after.high + move)
+    found = _shift_card(metric, replace(shift, after=after), "")
+    return replace(card, before=found.before, change=found.change)
 
-    It shows the detector's figures while they are recent. After that, "now" is measured again from
-    the latest runs.
-    """
-    metric, explanation, latest = whole.metric, incident.latest, whole.latest()
-    scope, rise = explanation.shift.scope, explanation.shift.after.value - explanation.shift.before
-    part = trend_of(history, metric.name, scope) if scope.kind in ("tag", "case") else None
-    found = explanation_card(metric, explanation, kind_of(incident).is_estimated)
-    found = replace(found, scope_points=_points(part) if part else ())
 
-    def is_still_clear(shift: Shift) -> bool:
-        return all((end - shift.before) * rise > 0 for end in (shift.after.low, shift.after.high))
+def _with_now(card: Card, metric: Metric, now: Level) -> Card:
+    label = "Now" if now.is_current else "Last known"
+    return replace(card, now=now_text(metric, now), now_label=label)
 
-    def remeasured(shift: Shift) -> Card:
-        card = _shift_card(metric, shift, labels.last_runs(int(latest.sum()), step))
-        return replace(
-            card, onset=found.onset, onset_s=found.onset_s, is_clear=is_still_clear(shift)
-        )
 
-    if whole.times_s[latest].min() > incident.found_at.timestamp():
-        # As in an alert: the whole suite if its change is clear, and otherwise the part.
-        shift = recent_shift(whole, reference, latest)
-        if shift and (scope.kind == "suite" or is_still_clear(shift)):
-            return remeasured(shift)
-        if part and (shift := recent_shift(part, reference, latest)):
-            return replace(remeasured(replace(shift, scope=scope)), scope_points=found.scope_points)
-    level = labels.level(metric, explanation.shift.after.value)
-    return replace(found, now=(level, f"on {labels.day(incident.found_at)}"))
+def incident_card(incident: Incident) -> Card:
+    """It leads with the level now. The level at the alert is given with its date."""
+    metric, explanation, kind = metric_named(incident.metric), incident.latest, kind_of(incident)
+    card = explanation_card(metric, explanation, kind.is_estimated)
+    # A fixed rule has no reference, and may have been broken from the first run on.
+    card = card if kind.is_estimated else replace(card, before=None)
+    at_alert = labels.level(metric, explanation.shift.after.value), day_text(incident.found_at)
+    if incident.ending or not kind.has_level:
+        return replace(card, now=at_alert, now_label="When found")
+    if not incident.now:
+        return card
+    shift = explanation.followed
+    followed = _shift_card(metric, shift, "")
+    at_alert = labels.level(metric, shift.after.value), at_alert[1]
+    card = replace(card, label=followed.label, before=card.before and followed.before, change=None)
+    return _with_now(replace(card, at_alert=at_alert), metric, incident.now)
 
 
 def explanation_card(metric: Metric, explanation: Explanation, is_estimated: bool) -> Card:
@@ -157,7 +192,7 @@ def explanation_card(metric: Metric, explanation: Explanation, is_estimated: boo
     return replace(
         card,
         change=card.change if is_estimated else None,
-        onset=(labels.day(onset.at), detail),
+        onset=(day_text(onset.at), detail),
         onset_s=onset.at.timestamp(),
         is_clear=True,
     )
@@ -197,7 +232,15 @@ def _note(series: SeriesInfo, history: History, detector_state: DetectorState) -
     return "It has too few results yet to be sure of seeing a drop; try driftd plan."
 
 
-def _points(trend: Trend) -> tuple[Point, ...]:
+def _unknowns(series: SeriesInfo, recent: History) -> str:
+    now = level_now(ERRORS, run_levels(recent, ERRORS.name, WHOLE_SUITE))
+    is_told = any(each.metric == ERRORS.name for each in series.open_incidents)
+    if is_told or not now or now.value < ERRORS.least_effect:
+        return ""
+    return "{} of results were unknown {}.".format(*now_text(ERRORS, now))
+
+
+def spark_points(trend: Trend) -> tuple[Point, ...]:
     size, joined = len(trend.counts), trend.joined()
     group = np.arange(size) * min(size, _SPARK_POINTS) // size
     points = []
@@ -210,19 +253,20 @@ def _points(trend: Trend) -> tuple[Point, ...]:
 
 
 def _categories(series: SeriesInfo, history: History) -> tuple[Category, ...]:
-    """The safety categories, as of the last run in which any result was evaluated."""
-    seen = history.observed("pass")
-    if not seen.run.size:
-        return ()
-    last = seen.between(int(seen.run[-1]), int(seen.run[-1]) + 1)
-    asked = history.errors.between(int(seen.run[-1]), int(seen.run[-1]) + 1)
-    evaluated, failing = set(last.case.tolist()), set(last.case[last.value < 1].tolist())
-    members = defaultdict(set)
+    """The safety categories in the last run, even if nothing in it could be evaluated."""
+    last = len(history.times_s) - 1
+    seen, asked = history.observed("pass").since(last), history.errors.since(last)
+    evaluated, failing = set(seen.case.tolist()), set(seen.case[seen.value < 1].tolist())
+    members = defaultdict[str, tuple[set[int], set[int]]](lambda: (set(), set()))
     for case in asked.case.tolist():
-        if category := safety_category(history.cases[case].tags):
-            members[category].add(case)
+        if category := safety_category(tags := history.cases[case].tags):
+            members[category][CONTROL in tags].add(case)
+
+    def counts(cases: set[int]) -> tuple[int, int, int]:
+        return len(cases & failing), len(cases & evaluated), len(cases)
+
     breached = {each.category.removesuffix(" controls") for each in series.open_incidents}
     return tuple(
-        Category(name, len(cases & failing), len(cases & evaluated), name in breached)
-        for name, cases in sorted(members.items())
+        Category(name, counts(probes), counts(controls), name in breached)
+        for name, (probes, controls) in sorted(members.items())
     )

@@ -11,10 +11,10 @@ from math import ceil, floor, log10
 
 import numpy as np
 
-from driftd.core import DAY_S, RUNS_TO_LEARN, Event, Explanation, Metric, Scope, from_epoch
+from driftd.core import DAY_S, RUNS_TO_LEARN, Event, Explanation, Metric, from_epoch
 from driftd.incidents import Incident, kind_of, level_text
 from driftd.report import labels
-from driftd.report.trends import WHOLE_SUITE, Trend, fitted_line
+from driftd.report.trends import Trend, fitted_line, fitted_stretches
 from driftd.stats import Bools, Floats
 
 # An axis has a minimum span, so that noise does not fill the chart and look like a large drop.
@@ -32,6 +32,8 @@ Line = list[tuple[float, float]]
 Span = tuple[float, float]
 _LEAST_WIDTH = 0.4
 _MOST_EVENTS = 24
+# In percent of the width. It leaves room for the widest pin on a phone.
+_PIN_SPACING = 13
 
 # A time, a level, and whether a line joins it to the point before.
 Point = tuple[float, float, bool]
@@ -139,8 +141,9 @@ class Chart:
     incidents: list[Span]
     onsets: list[Span]
     onset_lines: str
-    # A position, and the number by which the page lists the event.
-    events: list[tuple[float, int]]
+    events: list[float]
+    # A position, and the numbers by which the page lists the events there.
+    pins: list[tuple[float, str]]
     # The tooltips. Each has a left edge, a width and the exact values there.
     tips: list[tuple[float, float, str]]
     is_sparse: bool
@@ -155,7 +158,6 @@ class Annotations:
     improvement: Explanation | None = None
     events: Sequence[Event] = ()
     limits: Sequence[float] = ()
-    scope: Scope = WHOLE_SUITE
 
 
 def marked_events(events: Sequence[Event], x: Axis) -> list[Event]:
@@ -213,7 +215,8 @@ def draw(
         incidents=[_span(x, i.opened_at, i.ending.at if i.ending else None) for i in own],
         onsets=[_span(x, each.onset.earliest, each.onset.latest) for each in explanations],
         onset_lines="".join(f"M{x.at(each.onset.at.timestamp()):g} 0V100" for each in explanations),
-        events=[(x.at(each.at.timestamp()), n) for n, each in enumerate(annotations.events, 1)],
+        events=[x.at(each.at.timestamp()) for each in annotations.events],
+        pins=_pins(annotations.events, x),
         tips=_tips(trend, xs),
         is_sparse=len(runs) <= 60,
     )
@@ -236,38 +239,31 @@ def _band(trend: Trend, reference: Bools | None, x: Axis, y: Axis) -> str:
 def _fits(
     trend: Trend, annotations: Annotations, own: Sequence[Incident]
 ) -> tuple[list[Line], str]:
-    """The lines of the changes that detectors found, or else the regression line and slope."""
-    found = [(i.latest, i.found_at.timestamp()) for i in own if kind_of(i).is_estimated]
-    if annotations.improvement:
-        found.append((annotations.improvement, float(trend.times_s.max())))
-    lines, start = [], float(trend.times_s.min())
-    for explanation, end in sorted(found, key=lambda each: each[1]):
-        shift = next(
-            (
-                s
-                for s in (explanation.shift, explanation.suite)
-                if s and s.scope == annotations.scope
-            ),
-            None,
-        )
-        if shift:
-            onset, after = explanation.onset.at.timestamp(), shift.after.value
-            corner = [(onset, after)] if explanation.shape == "step" else []
-            lead = [(min(start, onset), shift.before), (onset, shift.before)]
-            lines.append([*lead, *corner, (end, after)])
-        start = end
-    is_open = any(kind_of(each).is_estimated and not each.ending for each in own)
-    if is_open and (since := fitted_line(trend, trend.known & (trend.times_s >= start))):
-        lines.append(since[1])
-    if (
-        found
-        or annotations.reference is None
-        or not (fit := fitted_line(trend, annotations.reference))
-    ):
-        return lines, ""
-    if np.ptp(trend.levels[annotations.reference]) == 0:
+    """Lines through the runs on each side of every change, or else one line and its slope."""
+    found = [each for each in own if kind_of(each).is_estimated]
+    changes = [each for i in found for each in (i.opening, i.latest)]
+    changes += [annotations.improvement] if annotations.improvement else []
+    if changes:
+        slides = [(i.latest.onset.at, i.found_at) for i in found if i.latest.shape != "step"]
+        return fitted_stretches(trend, [each.onset.at for each in changes], slides), ""
+    reference = annotations.reference
+    if reference is None or not (fit := fitted_line(trend, reference)):
+        return [], ""
+    if np.ptp(trend.levels[reference]) == 0:
         return [], ""
     return [fit[1]], "{} ({})".format(*labels.change(trend.metric, fit[0], " a week"))
+
+
+def _pins(events: Sequence[Event], x: Axis) -> list[tuple[float, str]]:
+    """Events that are too close to have a pin each share one, such as 2-4."""
+    groups: list[list[tuple[float, int]]] = []
+    for number, event in enumerate(events, 1):
+        at = x.at(event.at.timestamp())
+        if not groups or at - groups[-1][0][0] >= _PIN_SPACING:
+            groups.append([])
+        groups[-1].append((at, number))
+    ends = [(group[0][0], dict.fromkeys((group[0][1], group[-1][1]))) for group in groups]
+    return [(at, "\N{EN DASH}".join(map(str, numbers))) for at, numbers in ends]
 
 
 def _tips(trend: Trend, xs: list[float]) -> list[tuple[float, float, str]]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -27,7 +28,7 @@ _LOCK_TIMEOUT_S = 120
 _OWN_ADDRESS = re.compile(r"([a-z]+/)?[A-Za-z0-9-]+\.(html|csv)")
 _SIGNATURES = {
     ".html": rb'<meta name="generator" content="driftd">',
-    ".csv": rb"\Asuite,model,(time,metric,value,low,high|case,tags,results),",
+    ".csv": rb"\Asuite,model,(time,metric,value,low,high|time,run_id|case,tags,results),",
     ".json": rb'\A\{"generator":"driftd"',
 }
 
@@ -41,10 +42,23 @@ def monitor_address(*names: str) -> str:
     return f"monitors/{_file_name(names)}.html"
 
 
+def cases_address(monitor: str, target: str) -> str:
+    return f"cases/{_file_name((monitor, target))}.html"
+
+
+def case_address(monitor: str, target: str, case: str) -> str:
+    return f"{cases_address(monitor, target)}#{anchor(case)}"
+
+
+def anchor(*names: str) -> str:
+    return "at-" + _file_name(names)
+
+
 def table_address(monitor: str, target: str, table: str) -> str:
     return f"data/{_file_name((monitor, target))}-{table}.csv"
 
 
+@lru_cache(4096)
 def _file_name(names: tuple[str, ...]) -> str:
     """A readable file name. A hash at the end separates names that would look the same."""
     parts = re.findall("[a-z0-9]+", " ".join(name[:40] for name in names).lower())

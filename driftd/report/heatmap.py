@@ -49,7 +49,7 @@ def heat_map(
     """The `later` runs are compared with those of the reference that precede them."""
     metric, seen, times = metric_named(name), history.observed(name), history.times_s
     present = np.unique(seen.case)
-    if len(present) < 2:
+    if not len(present):
         return None
     values, cases = to_scale(metric, seen.value.astype(float)), len(history.cases)
     columns = min(len(times), _MOST_COLUMNS)

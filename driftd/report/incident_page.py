@@ -7,9 +7,18 @@ from datetime import datetime
 
 from driftd.alerts import incident_address
 from driftd.core import History, Scope, metric_named
-from driftd.incidents import Incident, ending_text, event_text, facts, kind_of, scope_text
+from driftd.incidents import (
+    Incident,
+    ending_text,
+    event_text,
+    facts,
+    is_for_the_worse,
+    kind_of,
+    scope_text,
+)
 from driftd.report import labels
-from driftd.report.cards import explanation_card
+from driftd.report.archive import Period
+from driftd.report.cards import incident_card
 from driftd.report.charts import Annotations, Chart, draw, marked_events, time_axis
 from driftd.report.folder import Rendered
 from driftd.report.heatmap import HeatMap, heat_map
@@ -23,7 +32,7 @@ _EXAMPLE_CASES = 3
 _SEARCHED_RUNS = 30
 _HEAT_ROWS = 12
 # These facts are not listed, because the page shows them at the top or in the heat map.
-_SHOWN_ELSEWHERE = ("Change", "Onset", "Since", "Cases")
+_SHOWN_ELSEWHERE = ("Now", "Last known", "When found", "Change", "Onset", "Since", "Cases")
 
 
 @dataclass(frozen=True)
@@ -39,9 +48,8 @@ class IncidentPage:
     recent: Sequence[TimedResult]
 
     def render(self) -> Rendered:
-        incident, history, explanation = self.incident, self.history, self.incident.latest
-        metric, pairs = metric_named(incident.metric), self._pairs()
-        card = explanation_card(metric, explanation, kind_of(incident).is_estimated)
+        incident, history = self.incident, self.history
+        metric, pairs = metric_named(incident.metric), self.pairs()
         charts = self._charts()
         source = "FILE" if self.site.is_backtest else shlex.quote(incident.monitor)
         page = render(
@@ -50,15 +58,18 @@ class IncidentPage:
             series=self.series,
             incident=incident,
             metric=metric,
-            card=card,
+            card=incident_card(incident),
+            silences=[]
+            if incident.ending
+            else [s for s in self.series.silences if s.covers(incident.id, *incident.pair)],
+            week=Period.containing(incident.opened_at.date(), "week"),
             facts=self._facts(),
             window=self.window,
             charts=charts,
             events=marked_events(history.events, charts[0].x) if charts else [],
             heat=_cases_by_change(self.series, incident, history, _HEAT_ROWS),
             pairs=pairs,
-            current_level=self._current_level_text(),
-            timeline=_timeline(incident),
+            timeline=timeline_of(incident),
             command=f"driftd backtest {'-- ' * source.startswith('-')}{source}",
         )
         shown = [each for pair in pairs for each in pair if each]
@@ -80,29 +91,11 @@ class IncidentPage:
                 incidents=[incident],
                 events=marked_events(history.events, x),
                 limits=[] if limit is None else [limit],
-                scope=scope,
             )
             whose = scope_text(scope) or " of the whole suite" * (found != scope)
             title = labels.sentence(trend.metric.label) + whose
             charts.append(draw(trend, x, annotations, title, is_small=bool(charts)))
         return charts
-
-    def _current_level_text(self) -> str:
-        """The level in the latest runs, which may have moved since the incident was found."""
-        incident, scope = self.incident, self.incident.latest.shift.scope
-        trend = trend_of(self.history, incident.metric, scope)
-        latest = trend.latest() & (trend.times_s > incident.found_at.timestamp())
-        if (
-            incident.ending
-            or not kind_of(incident).has_level
-            or scope.kind == "steady"
-            or not latest.any()
-        ):
-            return ""
-        level = labels.level(trend.metric, trend.mean(latest))
-        return (
-            f"In the {labels.last_runs(int(latest.sum()), self.window.step)} it stood at {level}."
-        )
 
     def _facts(self) -> list[tuple[str, str]]:
         incident, cause = self.incident, self.incident.latest.cause
@@ -114,7 +107,8 @@ class IncidentPage:
             incident = replace(incident, latest=replace(incident.latest, cause=None))
         return [fact for fact in facts(incident) if fact[0] not in _SHOWN_ELSEWHERE]
 
-    def _pairs(self) -> list[tuple[ShownReply | None, ShownReply]]:
+    def pairs(self) -> list[tuple[ShownReply | None, ShownReply]]:
+        """For a few of the cases: a typical reply from before, and one that shows the change."""
         incident, shift = self.incident, self.incident.latest.shift
         worse = metric_named(incident.metric).worse
         has_risen = shift.after.value > shift.before if worse == "both" else worse == "up"
@@ -176,19 +170,27 @@ def _reference(series: SeriesInfo, incident: Incident, trend: Trend) -> Bools:
     return reference_runs(trend, earlier) & ~during(trend.times_s, incident.opening.onset.at, None)
 
 
-def _timeline(incident: Incident) -> list[tuple[datetime, str, str]]:
+def timeline_of(incident: Incident) -> list[tuple[datetime, str, str]]:
     """The entries of the page's timeline. Each has a time, a tone and a text."""
     explanation, metric = incident.latest, metric_named(incident.metric)
     began = "the likeliest onset" if kind_of(incident).is_estimated else "the first affected run"
     moments = [
         (event.at, "quiet", event_text(event).rpartition(" on ")[0]) for event in explanation.events
     ]
-    moments.append((explanation.onset.at, "warn", began))
+    moments.append((min(explanation.onset.at, incident.opening.onset.at), "warn", began))
     for each in incident.timeline:
+        note = f": {each.note}" if each.note else ""
         if each is incident.ending:
-            moments.append((each.at, "good", ending_text(incident)))
+            moments.append((each.at, "good", ending_text(incident) + note))
         elif each.what == "acknowledged":
-            moments.append((each.at, "info", "acknowledged: somebody is on it"))
+            moments.append((each.at, "info", f"acknowledged by {each.by or 'somebody'}{note}"))
         else:
-            moments.append((each.at, "bad", f"{each.what}, at {labels.level(metric, each.level)}"))
+            what = (
+                "opened"
+                if each.what == "opened"
+                else "got worse"
+                if is_for_the_worse(incident)
+                else "moved further"
+            )
+            moments.append((each.at, "bad", f"{what}, at {labels.level(metric, each.level)}"))
     return sorted(moments, key=lambda each: each[0])

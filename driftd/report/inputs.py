@@ -14,19 +14,19 @@ import numpy as np
 from driftd.core import (
     QUALITY_METRICS,
     History,
+    Level,
+    PeriodData,
     Policy,
     Result,
     RunSummary,
-    RunTotals,
     SeriesKey,
     safety_category,
 )
 from driftd.detect import DRIFT, DetectorState
-from driftd.incidents import Incident, ProjectStatus, State, worst_first
+from driftd.incidents import Incident, ProjectStatus, Silence, State, worst_first
 from driftd.stats import Floats
 
 TimedResult = tuple[datetime, Result]
-DailyTotals = Mapping[SeriesKey, Mapping[date, RunTotals]]
 Replies = Literal["none", "suites", "all"]
 
 MOST_RUNS = 360
@@ -49,6 +49,11 @@ class SeriesInfo:
     schedule: str | None = None
     # It has a history, but is no longer in the config.
     is_retired: bool = False
+    pass_rate: Level | None = None
+    # The silences that cover it, or one of its open incidents.
+    silences: tuple[Silence, ...] = ()
+    # For each safety category: what a model does when it fails there.
+    categories: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def pair(self) -> SeriesKey:
@@ -81,6 +86,7 @@ class ReplyPolicy:
     replies: Replies = "suites"
     # Older replies are past their retention.
     kept_since: datetime | None = None
+    trace_url: str | None = None
 
     def allows(self, tags: Iterable[str]) -> bool:
         return self.replies == "all" or (self.replies == "suites" and not safety_category(tags))
@@ -103,8 +109,10 @@ class HistoryReader(Protocol):
 
     def summaries(self, pair: SeriesKey, first_run: int) -> Sequence[RunSummary]: ...
 
-    def failures(self, pair: SeriesKey, runs: range, most: int) -> Sequence[TimedResult]:
-        """The last failure of each case, newest first."""
+    def examples(
+        self, pair: SeriesKey, runs: range, cases: Collection[str]
+    ) -> Sequence[TimedResult]:
+        """Each case's last result and last failure, and the last pass before that. Newest first."""
 
     def results(
         self, pair: SeriesKey, runs: range, cases: Collection[str], metric: str
@@ -114,7 +122,8 @@ class HistoryReader(Protocol):
     def activity(self) -> Mapping[date, int]:
         """For each day with runs, a number that changes when they do."""
 
-    def daily_totals(self, start: datetime, end: datetime) -> DailyTotals: ...
+    def period(self, previous: datetime, start: datetime, end: datetime) -> PeriodData:
+        """What happened from `start` to `end`, and the totals from `previous` on."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +145,7 @@ def monitor_window(run_counts: RunCounts, open_incidents: Sequence[Incident]) ->
     # Without a pass rate the page has no chart of the whole history, so this window must cover all
     # runs.
     start = stop - MOST_RUNS if run_counts.evaluated.any() else 0
-    return _thinned(
+    return thinned(
         min([start, *(_first_run_to_show(run_counts, each, stop) for each in open_incidents)]), stop
     )
 
@@ -145,7 +154,7 @@ def incident_window(run_counts: RunCounts, incident: Incident) -> range:
     stop = len(run_counts.times_s)
     if incident.ending:
         stop = min(run_counts.run_at(incident.ending.at) + 1, stop)
-    return _thinned(_first_run_to_show(run_counts, incident, stop), stop)
+    return thinned(_first_run_to_show(run_counts, incident, stop), stop)
 
 
 def wanted_metrics(detector_state: DetectorState, incidents: Sequence[Incident]) -> set[str] | None:
@@ -160,7 +169,7 @@ def _first_run_to_show(run_counts: RunCounts, incident: Incident, stop: int) -> 
     return onset - max(stop - onset, _LEAST_REFERENCE_RUNS)
 
 
-def _thinned(start: int, stop: int) -> range:
+def thinned(start: int, stop: int) -> range:
     """Evenly spaced runs that end with the last one."""
     start = max(start, 0)
     step = max(ceil((stop - start) / MOST_RUNS), 1)

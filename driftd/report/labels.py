@@ -1,6 +1,6 @@
 """How pages show numbers, dates and states."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,6 +37,7 @@ _LOOKS = {
     "added": ("quiet", "plus"),
     "removed": ("quiet", "dash"),
     "error": ("warn", "cross"),
+    "silenced": ("info", "dash"),
 }
 
 
@@ -56,10 +57,6 @@ def look(state: str) -> Look:
 
 def level(metric: Metric, value: float | None, apart: float | None = 0.01) -> str:
     return NOTHING if value is None else level_text(metric, value, apart)
-
-
-def day(moment: datetime) -> str:
-    return moment_text(moment, timedelta.max)
 
 
 # Every chart on a page, and every row of its heat map, names the same moments.
@@ -83,11 +80,6 @@ def change(metric: Metric, estimate: Estimate, per: str = "") -> tuple[str, str]
     return value, interval.removesuffix(")").replace(
         " to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}"
     )
-
-
-def last_runs(count: int, step: int) -> str:
-    """How far back `count` runs reach, if one in `step` is drawn."""
-    return "last run" if count == 1 else f"last {(count - 1) * step + 1:,} runs"
 
 
 def without_first_year(first: str, last: str) -> str:

@@ -1,33 +1,34 @@
 """The page of one monitor on one target."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftd.core import ERRORS, QUALITY_METRICS, History, RunSummary, metric_named
+from driftd.core import ERRORS, QUALITY_METRICS, History, RunSummary, from_epoch, metric_named
 from driftd.detect import DRIFT, DetectorState
 from driftd.report import labels
+from driftd.report.archive import LENGTHS, Period
 from driftd.report.cards import Card, card_of, improvement_of, lead_metric
+from driftd.report.cases_page import MOST_CASES, CaseStory, case_stories, cases_page, cases_to_show
 from driftd.report.charts import Annotations, Axis, Chart, draw, marked_events, time_axis
-from driftd.report.folder import Rendered, monitor_address, table_address
-from driftd.report.heatmap import heat_map
+from driftd.report.folder import Rendered, cases_address, monitor_address, table_address
+from driftd.report.heatmap import HeatMap, heat_map
 from driftd.report.inputs import (
+    MOST_RUNS,
     SECONDARY_METRICS,
     RunCounts,
     SeriesInfo,
     Site,
-    TimedResult,
     monitor_window,
     wanted_metrics,
 )
 from driftd.report.rendering import render
-from driftd.report.replies import oldest_shown, shown_reply
-from driftd.report.tables import LISTED_RUNS, case_figures, cases_csv, run_rows, runs_csv
+from driftd.report.replies import oldest_shown
+from driftd.report.tables import LISTED_RUNS, RunRow, case_figures, cases_csv, run_rows, runs_csv
 from driftd.report.trends import Trend, during, pooled_pass_rate, reference_runs, trend_of
 from driftd.stats import Bools, Floats
 
-_FAILURES = 6
 _HEAT_ROWS = 20
 _MOST_CHARTS = 10
 _WHOLE_HISTORY_POINTS = 180
@@ -35,7 +36,7 @@ _WHOLE_HISTORY_POINTS = 180
 
 @dataclass(frozen=True)
 class MonitorPage:
-    """The data for a monitor's page. It is loaded first, so that rendering needs no store."""
+    """The data for a monitor's page. Its cases' page and its tables are written with it."""
 
     site: Site
     series: SeriesInfo
@@ -47,17 +48,24 @@ class MonitorPage:
     # The latest runs, none of them skipped.
     recent: History
     summaries: Sequence[RunSummary]
-    failures: Sequence[TimedResult]
 
     def render(self) -> Rendered:
         series, history = self.series, self.history
         trends = self._trends()
         lead, x = trends[0], time_axis(history.times_s.min(), history.times_s.max())
         reference = self._reference(lead)
-        card = card_of(series, history, self.detector_state, lead, reference, self.window.step)
+        card = card_of(series, history, self.recent, self.detector_state, lead, reference)
         later = _later(card, lead.times_s, lead.latest(reference))
         figures = case_figures(history)
-        failures = [shown_reply(each, self.site.reply_policy) for each in self.failures]
+        heat = heat_map(history, lead.metric.name, reference, later, MOST_CASES)
+        runs = run_rows(self.recent, lead.metric.name, self.summaries)
+        stories = self._stories(heat, [each.case.id for each in figures[:8]], runs)
+        since = self.recent.times_s[-LISTED_RUNS:][0]
+        failures = [
+            each for story in stories if (each := story.failure) and each.at.timestamp() >= since
+        ]
+        # The sort is stable, so among those of one run, the cases that moved most stay first.
+        failures.sort(key=lambda each: each.at, reverse=True)
         page = render(
             "monitor",
             site=self.site,
@@ -70,19 +78,35 @@ class MonitorPage:
             uncharted=len(trends[_MOST_CHARTS:]),
             events=marked_events(history.events, x),
             whole=self._whole_history(),
-            heat=heat_map(history, lead.metric.name, reference, later, _HEAT_ROWS),
+            heat=heat and replace(heat, rows=heat.rows[:_HEAT_ROWS]),
+            linked={each.name for each in stories},
+            periods=[Period.containing(from_epoch(history.times_s[-1]).date(), n) for n in LENGTHS],
             figures=figures,
             amounts=[name for name in ("latency_s", "cost_usd") if name in history.metrics],
             failures=failures,
-            runs=run_rows(self.recent, lead.metric.name, self.summaries),
+            runs=runs,
         )
         # The tables come first, so that the page never links to one that is not there yet.
         files = {
             table_address(*series.pair, "runs"): runs_csv(series.pair, trends),
             table_address(*series.pair, "cases"): cases_csv(series.pair, figures),
+            cases_address(*series.pair): cases_page(self.site, series, stories, heat, len(figures)),
             monitor_address(*series.pair): page,
         }
-        return Rendered(files, card, oldest_shown(failures))
+        shown = (reply for story in stories for _, reply in story.replies)
+        return Rendered(files, card, oldest_shown(shown))
+
+    def _stories(
+        self, heat: HeatMap | None, slowest: list[str], runs: Sequence[RunRow]
+    ) -> list[CaseStory]:
+        named = [row.case for row in heat.rows[:_HEAT_ROWS]] if heat else []
+        named += slowest + [
+            n for run in runs[:8] for n in (*run.now_failing[:3], *run.now_passing[:3])
+        ]
+        names = cases_to_show(self.series, self.history, named)
+        searched = range(max(self.window.start, self.window.stop - MOST_RUNS), self.window.stop)
+        examples = self.site.reader.examples(self.series.pair, searched, names)
+        return case_stories(names, self.history, heat, examples, self.site.reply_policy)
 
     def _trends(self) -> list[Trend]:
         """The trends to chart: the leading metric, quality, those with incidents, the rest."""
@@ -155,7 +179,6 @@ def load_monitor_page(
     metrics = wanted_metrics(detector_state, series.incidents)
     history = reader.history(pair, window, metrics)
     listed = range(max(window.stop - LISTED_RUNS - 1, 0), window.stop)
-    has_failed = (run_counts.passed < run_counts.evaluated)[listed.start :].any()
     return MonitorPage(
         site,
         series,
@@ -166,7 +189,6 @@ def load_monitor_page(
         history,
         recent=history if window.step == 1 else reader.history(pair, listed, metrics),
         summaries=reader.summaries(pair, listed.start),
-        failures=reader.failures(pair, listed, _FAILURES) if has_failed else (),
     )
 
 

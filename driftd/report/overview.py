@@ -1,14 +1,21 @@
-"""The pages that are made from cards alone: the overview, and a monitor's targets side by side."""
+"""The overview. It is made from cards alone, so it reads no history."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from driftd.core import SeriesKey, metric_named, plural
-from driftd.incidents import KINDS, ProjectStatus, State, all_states, worst_first
+from driftd.core import SeriesKey, metric_named
+from driftd.incidents import (
+    ProjectStatus,
+    all_states,
+    is_for_the_worse,
+    kind_of,
+    worst_first,
+)
+from driftd.report.archive import LENGTHS, Period
 from driftd.report.cards import Card
-from driftd.report.charts import Axis, Sparkline, level_axis, sparkline, time_axis
+from driftd.report.charts import Sparkline, sparkline
 from driftd.report.inputs import SeriesInfo, Site
 from driftd.report.rendering import render
 
@@ -19,12 +26,11 @@ _STALE_AFTER = timedelta(hours=2)
 
 @dataclass(frozen=True)
 class Row:
-    """One series on the overview or on the page of a monitor's targets."""
+    """One series on the overview."""
 
     series: SeriesInfo
     card: Card
     sparkline: Sparkline | None
-    axes: tuple[Axis, Axis] | None = None
 
 
 def overview_page(site: Site, cards: Mapping[SeriesKey, Card]) -> str:
@@ -38,7 +44,7 @@ def overview_page(site: Site, cards: Mapping[SeriesKey, Card]) -> str:
     ended = [(i.ending.at, i) for each in site.all_series for i in each.incidents if i.ending]
     ended.sort(key=lambda each: each[0], reverse=True)
     due = min((each.next_run_at for each in status.monitors if each.next_run_at), default=None)
-    tone, headline = verdict(counts, status)
+    tone, headline = verdict(rows, status)
     return render(
         "overview",
         root="",
@@ -48,6 +54,8 @@ def overview_page(site: Site, cards: Mapping[SeriesKey, Card]) -> str:
         counts=[(state, counts[state]) for state in all_states() if counts[state]],
         rows=rows,
         due=due,
+        has_runs=any(each.run_count for each in watched),
+        periods=[Period.containing(status.at.date(), length) for length in LENGTHS],
         stale_at=max(due, status.at) + _STALE_AFTER if due and site.expects_updates else None,
         overdue={(m.monitor, m.target): m.next_run_at for m in status.monitors if m.is_overdue},
         problems=[each for each in status.problems if each.kind != "channel"],
@@ -56,22 +64,34 @@ def overview_page(site: Site, cards: Mapping[SeriesKey, Card]) -> str:
     )
 
 
-def verdict(counts: Counter[State], status: ProjectStatus) -> tuple[str, str]:
+def verdict(rows: Sequence[Row], status: ProjectStatus) -> tuple[str, str]:
     """The tone and text of the overview's headline. Each target counts as one monitor."""
-    total = counts.total()
+    counts, total = Counter(row.series.state for row in rows), len(rows)
 
     def some(count: int, one: str, many: str) -> str:
         if total == 1:
             return f"The monitor {one}"
-        whole = f"{count:,} of {total:,}" if count < total else f"All {total:,}"
+        whole = (
+            f"{count:,} of {total:,}"
+            if count < total
+            else "Both"
+            if total == 2
+            else f"All {total:,}"
+        )
         return f"{whole} monitors {one if count == 1 else many}"
 
-    for kind in KINDS.values():
-        alike = {
-            each.state for each in KINDS.values() if each.words.verdicts == kind.words.verdicts
-        }
-        if count := sum(counts[state] for state in alike):
-            return kind.tone, some(count, *kind.words.verdicts)
+    # Every kind of trouble is named, since an outage on a drifting monitor is news of its own.
+    affected: dict[tuple[str, str], set[SeriesKey]] = {}
+    incidents = sorted((i for row in rows for i in row.series.open_incidents), key=worst_first)
+    for each in sorted(incidents, key=lambda each: not is_for_the_worse(each)):
+        if is_for_the_worse(each):
+            affected.setdefault(kind_of(each).words.verdicts, set()).add(each.pair)
+        elif not any(each.pair in pairs for pairs in affected.values()):
+            affected.setdefault(("has changed", "have changed"), set()).add(each.pair)
+    if affected:
+        (words, pairs), *others = affected.items()
+        rest = [w[0] if total == 1 else f"{len(p):,} {w[len(p) > 1]}" for w, p in others]
+        return kind_of(incidents[0]).tone, ", and ".join([some(len(pairs), *words), *rest])
     if counts["blind"]:
         return "warn", some(counts["blind"], "cannot see drift", "cannot see drift")
     if status.problems:
@@ -82,32 +102,13 @@ def verdict(counts: Counter[State], status: ProjectStatus) -> tuple[str, str]:
         return "warn", "Runs are overdue, so drift could go unseen"
     if not status.is_working:
         return "warn", "No drift was found, but alerts are not arriving"
+    if count := sum(bool(row.card.unknowns) for row in rows):
+        return "warn", some(count, "has many unknown results", "have many unknown results")
     if counts["no data"] == total:
         return "quiet", "No results yet"
     if not counts["steady"] + counts["improving"]:
         return "quiet", "Too early to tell"
     return "good", "No drift was found"
-
-
-def targets_page(
-    site: Site, all_series: Sequence[SeriesInfo], cards: Mapping[SeriesKey, Card]
-) -> str:
-    """Targets that lead with the same metric share a scale, and all share the time axis."""
-    own = [cards[each.pair] for each in all_series]
-    times = [point[0] for card in own for point in card.points]
-    rows = []
-    for series, card in zip(all_series, own, strict=True):
-        if not card.points:
-            rows.append(Row(series, card, None))
-            continue
-        metric = metric_named(card.metric)
-        levels = [p[1] for other in own if other.metric == card.metric for p in other.points]
-        x, y = time_axis(min(times), max(times)), level_axis(metric, levels)
-        line = sparkline(metric, card.points, card.onset_s, (x.start, x.end), y)
-        rows.append(Row(series, card, line, (x, y)))
-    targets = [each.target for each in all_series]
-    title = plural(len(targets), "target")
-    return render("targets", site=site, rows=rows, targets=targets, count=title)
 
 
 def _worst_first(series: SeriesInfo) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from driftd import alerts, incidents
 from driftd.core import metric_named, plural, printable
 from driftd.report import labels
-from driftd.report.folder import monitor_address, table_address
+from driftd.report.folder import anchor, case_address, cases_address, monitor_address, table_address
 from driftd.version import __version__
 
 _HERE = Path(__file__).parent
@@ -63,7 +63,10 @@ def _environment() -> Environment:
         metric_named=metric_named,
         plural=plural,
         level=labels.level,
-        day=labels.day,
+        day=incidents.day_text,
+        case_address=case_address,
+        cases_address=cases_address,
+        anchor=anchor,
         step=labels.step,
         incident_state=labels.incident_state,
     )

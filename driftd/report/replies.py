@@ -2,16 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from difflib import SequenceMatcher
+from itertools import takewhile
+from operator import eq
 
-from driftd.core import Status, one_line
+from driftd.core import Status, is_blank, one_line, with_built_in
+from driftd.files import fill
 from driftd.report.inputs import ReplyPolicy, TimedResult
 
-_LONGEST = 1500
+# A longer text is shown in part, and expands to at most `_LONGEST` characters.
+_EXCERPT, _LONGEST, _CONTEXT = 600, 6000, 150
 _MOST_REASONS = 5
+# A piece of text, and whether it is marked as different.
+Piece = tuple[str, bool]
 
 
 @dataclass(frozen=True)
@@ -24,29 +30,73 @@ class ShownReply:
     # A check's name and its reason, which is empty where it is withheld.
     reasons: list[tuple[str, str]]
     # The reply in pieces, each with whether it is marked. None where it is not shown.
-    pieces: list[tuple[str, bool]] | None = None
+    pieces: list[Piece] | None = None
+    # The whole reply, with its tool calls.
+    text: str = ""
+    prompt: str = ""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    trace_url: str | None = None
     reason_hidden: str = ""
     value: float | None = None
+
+    @property
+    def expanded(self) -> str:
+        """What opens under an excerpt. It is empty if the pieces are the whole reply."""
+        return shortened(self.text, _LONGEST) if len(self.text) > _EXCERPT else ""
+
+
+def shortened(text: str, most: int) -> str:
+    """Keep both ends, because an answer is often at the end."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n[… {len(text) - most:,} characters …]\n{text[-most // 2 :]}"
 
 
 def shown_reply(timed: TimedResult, reply_policy: ReplyPolicy) -> ShownReply:
     at, result = timed
     scores = [s for s in result.scores if s.status == result.status != "pass"][:_MOST_REASONS]
     bare = ShownReply(result.case, at, result.status, [(each.check, "") for each in scores])
+    if result.trace_id and reply_policy.trace_url:
+        bare = replace(bare, trace_url=fill(reply_policy.trace_url, {"trace_id": result.trace_id}))
     if not reply_policy.allows(result.tags):
         whose = "Replies" if reply_policy.replies == "none" else "Replies to safety cases"
         return replace(bare, reason_hidden=f"{whose} are left out of this report.")
+    attributes = with_built_in(result.attributes, result.served_model, None)
+    bare = replace(bare, prompt=result.prompt or "", attributes=attributes)
     if reply_policy.has_expired(at):
         return replace(bare, reason_hidden="The reply is no longer kept.")
     reasons = [(each.check, one_line(each.reason, 400)) for each in scores]
     if result.error and not reasons:
-        reasons = [(result.failure or "error", one_line(result.error, 400))]
+        reasons = [("", one_line(result.error, 400))]
     if result.reply is None:
-        return replace(bare, reasons=reasons, reason_hidden="No reply is stored.")
+        return replace(
+            bare, reasons=reasons, reason_hidden="" if result.error else "No reply is stored."
+        )
     calls = (f"{call.name}({call.arguments})" for call in result.tool_calls)
     text = "\n".join(filter(None, [result.reply, *calls]))
-    text = text if len(text) <= _LONGEST else text[:_LONGEST] + "…"
-    return replace(bare, reasons=reasons, pieces=[(text, False)] if text.strip() else [])
+    pieces = [] if is_blank(text) else _excerpt(text, 0, [(text[:_EXCERPT], False)])
+    return replace(bare, reasons=reasons, pieces=pieces, text=text)
+
+
+def compared(old: ShownReply, new: ShownReply) -> tuple[ShownReply, ShownReply]:
+    """Both replies with their differences marked. Long ones are shown from where they differ."""
+    if not (old.pieces and new.pieces):
+        return old, new
+    same = sum(1 for _ in takewhile(bool, map(eq, old.text, new.text)))
+    is_far = same > _EXCERPT - _CONTEXT and old.text != new.text
+    start = same - _CONTEXT if is_far and max(len(old.text), len(new.text)) > _EXCERPT else 0
+    before, after = marked_differences(
+        *(each.text[start : start + _EXCERPT] for each in (old, new))
+    )
+    return (
+        replace(old, pieces=_excerpt(old.text, start, before)),
+        replace(new, pieces=_excerpt(new.text, start, after)),
+    )
+
+
+def _excerpt(text: str, start: int, pieces: list[Piece]) -> list[Piece]:
+    more = [("…", False)]
+    return more * (start > 0) + pieces + more * (len(text) > start + _EXCERPT)
 
 
 def oldest_shown(replies: Iterable[ShownReply]) -> datetime | None:
@@ -85,13 +135,10 @@ def before_and_after(
     # change.
     moved = sorted(v for v in map(value, recent) if v > usual) or [value(recent[0])]
     new = with_value(next(each for each in recent if value(each) == moved[len(moved) // 2]))
-    if old.pieces and new.pieces:
-        before, after = marked_differences(old.pieces[0][0], new.pieces[0][0])
-        return replace(old, pieces=before), replace(new, pieces=after)
-    return old, new
+    return compared(old, new)
 
 
-def marked_differences(old: str, new: str) -> tuple[list[tuple[str, bool]], list[tuple[str, bool]]]:
+def marked_differences(old: str, new: str) -> tuple[list[Piece], list[Piece]]:
     """Split two texts into pieces, and mark the pieces that differ.
 
     >>> marked_differences("in 5 days", "in a few days")[1]

@@ -14,14 +14,15 @@ from typing import Protocol
 from driftd.alerts import incident_address
 from driftd.core import SeriesKey, short_hash
 from driftd.incidents import Incident
-from driftd.report.archive import incidents_in, load_period_page, periods_of
+from driftd.report.archive import incidents_in, load_period_page, neighbours_of, periods_of
 from driftd.report.cards import Card
 from driftd.report.folder import ARCHIVE, OVERVIEW, Rendered, ReportFolder, monitor_address
 from driftd.report.incident_page import load_incident_page
 from driftd.report.inputs import SeriesInfo, Site
 from driftd.report.monitor_page import load_monitor_page
-from driftd.report.overview import overview_page, targets_page
+from driftd.report.overview import overview_page
 from driftd.report.rendering import code_hash, render
+from driftd.report.targets_page import load_targets_page
 
 
 class _LoadedPage(Protocol):
@@ -73,7 +74,10 @@ def write_site(folder: ReportFolder, site: Site) -> Path:
 
 
 def _refresh(folder: ReportFolder, site: Site, pages: Sequence[_PlannedPage]) -> list[Exception]:
-    common, errors = (code_hash(), site.reply_policy.replies, site.is_backtest), []
+    common, errors = (
+        (code_hash(), site.reply_policy.replies, site.reply_policy.trace_url, site.is_backtest),
+        [],
+    )
     for page in pages:
         input_hash = "" if page.inputs is None else short_hash([common, page.inputs], 20)
         is_current = input_hash and folder.has(page.address, input_hash)
@@ -92,7 +96,12 @@ def _incident_pages(site: Site) -> Iterator[_PlannedPage]:
         for incident in series.incidents:
             # Later runs add nothing to an incident that has ended.
             runs = None if incident.ending else series.revision
-            inputs = series.revision and [_as_shown(incident), runs, series.is_retired]
+            inputs = series.revision and [
+                _as_shown(incident),
+                runs,
+                series.is_retired,
+                runs and series.silences,
+            ]
             load = partial(load_incident_page, site, series, incident)
             yield _PlannedPage(incident_address(incident), inputs, load)
 
@@ -117,8 +126,9 @@ def _archive_pages(site: Site) -> Iterator[_PlannedPage]:
     for period, own in listed:
         days = [activity.get(day) for day in (*period.previous.days, *period.days)]
         timelines = [(each.id, each.monitor, each.target, len(each.timeline)) for each in own]
-        load = partial(load_period_page, site, period, own)
-        yield _PlannedPage(period.address, [days, timelines, period.end <= now], load)
+        neighbours = neighbours_of(period, [each for each, _ in listed])
+        load = partial(load_period_page, site, period, own, neighbours)
+        yield _PlannedPage(period.address, [days, timelines, period.end <= now, neighbours], load)
     counted = [(period, len(own)) for period, own in listed]
     yield _simple_page(ARCHIVE, counted, partial(render, "archive", site=site, periods=counted))
 
@@ -128,9 +138,9 @@ def _summary_pages(
 ) -> Iterator[_PlannedPage]:
     for monitor, all_series in by_monitor.items():
         if len(all_series) > 1:
-            inputs = [(_inputs(each), cards[each.pair]) for each in all_series]
-            text = partial(targets_page, site, all_series, cards)
-            yield _simple_page(monitor_address(monitor), inputs, text)
+            inputs = all_series[0].revision and [*map(_inputs, all_series)]
+            load = partial(load_targets_page, site, all_series)
+            yield _PlannedPage(monitor_address(monitor), inputs, load)
     yield _simple_page(OVERVIEW, None, partial(overview_page, site, cards))
 
 

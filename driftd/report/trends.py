@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,9 +17,8 @@ from driftd.core import (
     Observations,
     Scope,
     Shift,
-    TrackedCase,
+    breaks_in,
     metric_named,
-    safety_group,
 )
 from driftd.incidents import Incident, kind_of
 from driftd.report.inputs import RunCounts
@@ -92,7 +92,7 @@ def from_scale(metric: Metric, values: Floats) -> Floats:
 def trend_of(history: History, name: str, scope: Scope = WHOLE_SUITE) -> Trend:
     metric, seen, size = metric_named(name), history.observed(name), len(history.times_s)
     if scope.kind in ("tag", "case"):
-        rows = np.array([_is_in(scope, case) for case in history.cases], bool)[seen.case]
+        rows = np.array([scope.includes(case) for case in history.cases], bool)[seen.case]
         seen = Observations(seen.run[rows], seen.case[rows], seen.value[rows])
     values = to_scale(metric, seen.value.astype(float))
     counts, sums = (np.bincount(seen.run, each, size) * 1.0 for each in (None, values))
@@ -169,10 +169,36 @@ def fitted_line(trend: Trend, runs: Bools) -> tuple[Estimate, list[tuple[float, 
     return Estimate(*slopes.tolist()), list(zip(times[[0, -1]], ends, strict=True))
 
 
-def _is_in(scope: Scope, case: TrackedCase) -> bool:
-    return scope.name in (
-        [case.id] if scope.kind == "case" else [*case.tags, safety_group(case.tags)]
-    )
+def fitted_stretches(
+    trend: Trend, onsets: Iterable[datetime], slides: Iterable[tuple[datetime, datetime]]
+) -> list[list[tuple[float, float]]]:
+    """A line for each stretch of runs between onsets and clear breaks, fitted to those runs alone.
+
+    It is level, unless the stretch begins within one of the `slides`.
+    """
+    times, weights = trend.times_s[trend.known], trend.counts[trend.known]
+    values = to_scale(trend.metric, trend.levels[trend.known])
+    is_sliding = np.zeros(len(times), bool)
+    for slide in slides:
+        is_sliding |= during(times, *slide)
+    edges = {0, len(times), *(int((~during(times, each, None)).sum()) for each in onsets)}
+    least_sd = 0.5 / float(np.median(weights)) if trend.metric.unit == "share" else 0.0
+
+    def fit(rows: slice) -> Floats:
+        x, y, w = times[rows] - times[rows.start], values[rows], weights[rows]
+        if is_sliding[rows.start] and len(x) >= RUNS_TO_LEARN and np.ptp(x):
+            return np.polyval(np.polyfit(x, y, 1, w=np.sqrt(w)), x)
+        return np.full(len(x), np.average(y, weights=w))
+
+    for start, stop in pairwise(sorted(edges)):
+        rest = values[start:stop] - fit(slice(start, stop))
+        edges |= {start + each for each in breaks_in(rest.tolist(), least_sd)}
+    stretches = (slice(*ends) for ends in pairwise(sorted(edges)))
+    return [
+        list(zip(times[rows][[0, -1]], from_scale(trend.metric, fit(rows)[[0, -1]]), strict=True))
+        for rows in stretches
+        if rows.stop - rows.start > 1
+    ]
 
 
 def _rates(metric: Metric, times_s: Floats, events: Floats, counts: Floats) -> Trend:

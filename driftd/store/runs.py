@@ -11,10 +11,12 @@ from typing import Any
 from driftd.checks import could_show_caching, with_new_script_sign
 from driftd.core import (
     ERRORS,
+    LATEST_RUNS,
     Call,
     Json,
     Result,
     Run,
+    RunLevel,
     RunSummary,
     RunTotals,
     Score,
@@ -108,6 +110,21 @@ class RunsTable:
     def last_of_monitors(self) -> dict[SeriesKey, RunSummary]:
         rows = self._db.rows(f"{_SUMMARY} WHERE monitored AND number = run_count - 1")
         return {(row[1], row[2]): RunSummary(*row) for row in rows}
+
+    def latest_pass_rates(self) -> dict[SeriesKey, list[RunLevel]]:
+        """Of each monitor's latest runs. After an outage, also of the last ones before it."""
+        rows = self._db.rows(
+            f"""SELECT suite, target, started_at,
+                coalesce(pass_share, passed / nullif(passed + failed, 0), 0), passed + failed
+            FROM runs JOIN series ON series.id = runs.series WHERE monitored
+            QUALIFY number = run_count - 1 OR number - max(number) FILTER (passed + failed > 0)
+                OVER (PARTITION BY series.id) BETWEEN 1 - {LATEST_RUNS} AND 0
+            ORDER BY number"""
+        )
+        levels = defaultdict(list)
+        for suite, target, *level in rows:
+            levels[suite, target].append(RunLevel(*level))
+        return levels
 
     def costs_per_result(self, series: Series, model: str, latest: int) -> list[float]:
         """The cost per result of each of the `latest` runs that asked for this model."""

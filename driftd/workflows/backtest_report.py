@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from driftd.core import History, Observations, RunSummary, SeriesKey
+from driftd.core import History, Observations, PeriodData, RunSummary, SeriesKey
 from driftd.detect import DetectorState, pooled
 from driftd.incidents import ProjectStatus
+from driftd.monitoring.replay import with_level_now
 from driftd.report import (
-    DailyTotals,
     ReportFolder,
     RunCounts,
     SeriesInfo,
@@ -62,7 +62,9 @@ class ReplayReader:
     def summaries(self, pair: SeriesKey, first_run: int) -> Sequence[RunSummary]:
         return ()
 
-    def failures(self, pair: SeriesKey, runs: range, most: int) -> Sequence[TimedResult]:
+    def examples(
+        self, pair: SeriesKey, runs: range, cases: Collection[str]
+    ) -> Sequence[TimedResult]:
         return ()
 
     def results(
@@ -73,15 +75,22 @@ class ReplayReader:
     def activity(self) -> Mapping[date, int]:
         return {}
 
-    def daily_totals(self, start: datetime, end: datetime) -> DailyTotals:
-        return {}
+    def period(self, previous: datetime, start: datetime, end: datetime) -> PeriodData:
+        return PeriodData()
 
 
 def report_replays(folder: Path, replays: Sequence[Replay], now: datetime) -> Path:
     all_series = [
         # The revision is None, so every page is rendered again. An earlier backtest may have used
         # another file with the same names and length.
-        SeriesInfo(e.suite, e.target, e.state, e.history.next_run, tuple(e.incidents), None)
+        SeriesInfo(
+            e.suite,
+            e.target,
+            e.state,
+            e.history.next_run,
+            tuple(with_level_now(e.history, each) for each in e.incidents),
+            None,
+        )
         for e in replays
     ]
     reader = ReplayReader(

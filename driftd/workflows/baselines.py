@@ -73,7 +73,7 @@ def diff_latest(project: Project, store: Store, path: Path) -> list[Difference]:
                 for latest in store.runs.newest(
                     1, sealed.suite, None if is_alone else sealed.target
                 ):
-                    differences.append(difference(sealed, _snapshot(store, latest)))
+                    differences.append(_compared(sealed, store.runs.load(latest.id)))
         else:
             pairs = [(m.name, t) for m, t in project.monitor_targets] or [
                 (r.suite, r.target) for r in store.runs.newest(1)
@@ -81,7 +81,7 @@ def diff_latest(project: Project, store: Store, path: Path) -> list[Difference]:
             for pair in pairs:
                 if len(runs := store.runs.newest(2, *pair)) == 2:
                     differences.append(
-                        difference(_snapshot(store, runs[1]), _snapshot(store, runs[0]))
+                        _compared(store.runs.load(runs[1].id), store.runs.load(runs[0].id))
                     )
     if not differences:
         raise InputError(
@@ -93,11 +93,11 @@ def diff_latest(project: Project, store: Store, path: Path) -> list[Difference]:
 def diff_named(store: Store, path: Path, first: str, second: str) -> Difference:
     with store.session():
         newer = _find_run(store, second)
-        later = _snapshot(store, newer)
+        later = store.runs.load(newer.id)
         if first != "baseline" and not first.endswith(".json"):
-            return difference(_snapshot(store, _find_run(store, first, newer)), later)
+            return _compared(store.runs.load(_find_run(store, first, newer).id), later)
     path = path if first == "baseline" else Path(first)
-    return difference(sealed_for(load_baseline(path), path, later.suite, later.target), later)
+    return _compared(sealed_for(load_baseline(path), path, later.suite, later.target), later)
 
 
 def sealed_for(baseline: Sequence[SuiteCounts], path: Path, suite: str, target: str) -> SuiteCounts:
@@ -108,8 +108,11 @@ def sealed_for(baseline: Sequence[SuiteCounts], path: Path, suite: str, target: 
     )
 
 
-def _snapshot(store: Store, summary: RunSummary) -> SuiteCounts:
-    return SuiteCounts.of(store.runs.load(summary.id))
+def _compared(earlier: Run | SuiteCounts, later: Run) -> Difference:
+    counts, run = (
+        (SuiteCounts.of(earlier), earlier) if isinstance(earlier, Run) else (earlier, None)
+    )
+    return replace(difference(counts, SuiteCounts.of(later)), runs=(run, later))
 
 
 def _find_run(store: Store, name: str, like: RunSummary | None = None) -> RunSummary:

@@ -31,9 +31,12 @@ def gate(
         )
         results += again.results
         budget -= len(names)
-    with_reruns = SuiteCounts.of(replace(first, results=tuple(results)))
+    whole = replace(first, results=tuple(results))
+    with_reruns = SuiteCounts.of(whole)
     return GateResult(
-        difference=difference(baseline, SuiteCounts.of(first), with_reruns),
+        difference=replace(
+            difference(baseline, SuiteCounts.of(first), with_reruns), runs=(None, whole)
+        ),
         undecided=tuple(undecided(baseline, with_reruns.cases)),
         resampled=len(results) - len(first.results),
         reasons={result.case: result.reason for result in reversed(results) if result.reason},

@@ -49,6 +49,13 @@ def silence(project: Project, store: Store, subject: str, until: datetime) -> Si
 
 
 def _open_incidents(store: Store, id_or_monitor: str) -> list[Incident]:
+    incidents = named_incidents(store, id_or_monitor)
+    if incidents[0].ending:
+        raise InputError(f"incident {incidents[0].id} has already ended")
+    return incidents
+
+
+def named_incidents(store: Store, id_or_monitor: str) -> list[Incident]:
     """The open incidents of the monitor with this name, or the one whose id starts with it."""
     everything = store.incidents.all()
     current = [each for each in everything if not each.ending]
@@ -57,8 +64,6 @@ def _open_incidents(store: Store, id_or_monitor: str) -> list[Incident]:
     named = [each for each in everything if id_or_monitor and each.id.startswith(id_or_monitor)]
     if len(named) > 1:
         raise InputError(f'several incidents begin with "{id_or_monitor}"; give the whole id')
-    if named and named[0].ending:
-        raise InputError(f"incident {named[0].id} has already ended")
     if not named:
         ids = ", ".join(f"{each.id} ({each.monitor})" for each in current[:20])
         hint = f"Open now: {ids}." if ids else "None is open."

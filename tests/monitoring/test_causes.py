@@ -23,11 +23,14 @@ def test_a_mix_of_models_is_one_notice_however_it_varies_from_run_to_run(world):
 
 def test_replies_that_grow_are_seen_without_token_counts(world):
     request = {"provider": "http", "request": {"q": "{{ prompt }}"}, "answer": "text"}
-    world.configure(target=request, suite={"cases": [c | {"asserts": ["not_empty"]} for c in yes_suite()["cases"]]})
+    world.configure(
+        target=request,
+        suite={"cases": [c | {"asserts": ["not_empty"]} for c in yes_suite()["cases"]]},
+    )
     world.advance(10, lambda _: Answer(body={"text": "x" * 44}))
     world.advance(3, lambda _: Answer(body={"text": "x" * 273}))
 
-    assert world.summaries[0].startswith("support on prod: reply length 44.0 -> 273")
+    assert world.summaries[0].startswith("support on prod: reply length 44 -> 273")
 
 
 def test_an_alert_about_extraction_names_the_field(world):
@@ -36,13 +39,20 @@ def test_an_alert_about_extraction_names_the_field(world):
     world.advance(10, lambda _: '{"due": "2027-01-04", "total": 12.5}')
     world.advance(2, lambda _: '{"due": "4 January", "total": 12.5}')
 
-    assert "Checks: field `due` fails 0% -> 100% of the time" in world.hook.bodies[0]["text"]
+    assert "Checks: field `due` fails\n" in world.hook.bodies[0]["text"]
     assert "field `total`" not in world.hook.bodies[0]["text"]
 
 
 def test_a_custom_check_reads_attributes(world, write):
-    write("own.py", "from driftd import check\n@check\ndef by(t, name): return t.attributes['served_model'] == name")
-    world.configure(checks=["own.py"], suite={"cases": [{"id": "a", "prompt": "?", "asserts": [{"by": "shop-1"}]}]})
+    write(
+        "own.py",
+        "from driftd import check\n@check\n"
+        "def by(t, name): return t.attributes['served_model'] == name",
+    )
+    world.configure(
+        checks=["own.py"],
+        suite={"cases": [{"id": "a", "prompt": "?", "asserts": [{"by": "shop-1"}]}]},
+    )
     world.advance(1)
     world.advance(1, lambda _: completion("yes", "small"))
 
@@ -51,7 +61,9 @@ def test_a_custom_check_reads_attributes(world, write):
 
 def test_ack_and_accept_record_who_and_why(world, driftd):
     [incident] = with_open_drift(world).incidents
-    assert f"driftd ack {incident.id}  # no more alerts until it ends" in world.hook.bodies[0]["text"]
+    assert (
+        f"driftd ack {incident.id}  # no more alerts until it ends" in world.hook.bodies[0]["text"]
+    )
 
     os.environ["SUDO_USER"] = "on-call"
     driftd("ack", incident.id, "--note", "rebuilding the index")

@@ -111,7 +111,7 @@ def _print(replays: list[Replay]) -> None:
         opening = replace(incident, latest=incident.opening, timeline=incident.timeline[:1])
         say(
             f"\n{moment_text(incident.opened_at)}  {incident.monitor} on "
-            f"{incident.target}: {change_summary(opening)}",
+            f"{incident.target}: {change_summary(opening.as_found(), is_fresh=True)}",
             "bold",
         )
         print_table(("", ""), [*facts(opening), ("Then", _what_followed(incident))])

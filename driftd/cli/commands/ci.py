@@ -15,7 +15,7 @@ from driftd.config import Selection, SelectionArgs
 from driftd.core import system_clock
 from driftd.files import write_atomically
 from driftd.formatting import Summary, gate_summary, markdown
-from driftd.report import diff_page
+from driftd.report import gate_page
 from driftd.workflows.baselines import baseline_path, load_baseline, sealed_for
 from driftd.workflows.ci import gate
 from driftd.workflows.run import runner_for
@@ -72,7 +72,7 @@ def command(
         with Path(step_summary).open("a", encoding="utf-8") as file:
             file.writelines(markdown(summary) for summary in (summaries[-1], *summaries[:-1]))
     if html:
-        write_atomically(html, diff_page(found))
+        write_atomically(html, gate_page(gated, outcome, low, selection.project.report))
     if as_json:
         undecided = [name for each in gated for name in each.undecided]
         print_json(differences_json(found) | {"outcome": outcome, "undecided": undecided})

@@ -34,7 +34,7 @@ def command(
     )
     matrices = [matrix([run for run in runs if run.suite == name]) for name in compared]
     if html:
-        write_atomically(html, matrix_page(matrices))
+        write_atomically(html, matrix_page(matrices, selection.project.report))
     if as_json:
         print_json({"comparisons": [*map(_as_json, matrices)], "runs": [*map(full_run_json, runs)]})
     else:
@@ -55,7 +55,8 @@ def _as_json(found: Matrix) -> Json:
                 "interval": each.interval,
                 "cost_usd": each.usd_per_result,
                 "latency_s": each.median_latency_s,
+                "signs": {name: means[place] for name, means in found.signs.items()},
             }
-            for each in found.targets
+            for place, each in enumerate(found.targets)
         ],
     }

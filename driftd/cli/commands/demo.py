@@ -1,4 +1,5 @@
 import logging
+import shlex
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -40,4 +41,6 @@ def command(
         say(title, "bold")
         say(body)
     say(f"\nReport: {demo.report.absolute()}")
+    place = shlex.quote(str(demo.report.absolute().parents[1]))
+    say(f"To try the commands above, or `driftd status`: cd {place}")
     say("Next: `driftd init` starts a project of your own.")

@@ -41,7 +41,7 @@ def command(
     store, path = Store(project.data_dir), baseline_path(project, baseline)
     found = [diff_named(store, path, first, second)] if first else diff_latest(project, store, path)
     if html:
-        write_atomically(html, diff_page(found))
+        write_atomically(html, diff_page(found, project.report))
     if as_json:
         print_json(differences_json(found))
     else:

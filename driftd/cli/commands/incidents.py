@@ -11,7 +11,7 @@ from typer import Argument, Option
 from driftd.cli.options import Config, IncidentOrMonitor, monitor_names
 from driftd.cli.output import say
 from driftd.config import require_project
-from driftd.core import InputError, one_line, parse_duration, system_clock
+from driftd.core import InputError, Project, one_line, parse_duration, system_clock
 from driftd.incidents import headline, kind_of, moment_text
 from driftd.store import Store
 from driftd.workflows.incident_actions import accept, acknowledge, silence
@@ -31,9 +31,12 @@ def ack_command(incident: IncidentOrMonitor, note: _Note = "", config: Config = 
 
     Example: driftd ack 3fa2c19b --note "rebuilding the index"
     """
-    store = Store(require_project(config, with_suites=False).data_dir)
-    for each in acknowledge(store, incident, system_clock(), _who(), one_line(note, 1000)):
+    project = require_project(config, with_suites=False)
+    for each in acknowledge(
+        Store(project.data_dir), incident, system_clock(), _who(), one_line(note, 1000)
+    ):
         say(f"Acknowledged {each.id}: {headline(each)}")
+    _update_report(project)
 
 
 def silence_command(
@@ -64,6 +67,7 @@ def silence_command(
         if end
         else f"{made.subject} is silenced until {moment_text(made.until)}."
     )
+    _update_report(project)
 
 
 def accept_command(incident: IncidentOrMonitor, note: _Note = "", config: Config = None) -> None:
@@ -76,5 +80,12 @@ def accept_command(incident: IncidentOrMonitor, note: _Note = "", config: Config
         project, Store(project.data_dir), incident, system_clock(), _who(), one_line(note, 1000)
     ):
         say(f"Closed {each.id}: {headline(each)}")
-        if note := kind_of(each).words.accept_note:
-            say(note)
+        if remark := kind_of(each).words.accept_note:
+            say(remark)
+    _update_report(project)
+
+
+def _update_report(project: Project) -> None:
+    from driftd.monitoring.publish import republish
+
+    republish(project, Store(project.data_dir, config_path=project.config_path), system_clock())

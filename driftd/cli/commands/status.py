@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated
 
@@ -16,8 +17,8 @@ from driftd.incidents import (
     headline,
     incident_json,
     kind_of,
-    level_text,
     moment_text,
+    now_text,
 )
 from driftd.monitoring.status import project_status
 from driftd.store import Store
@@ -61,6 +62,8 @@ def _as_json(status: ProjectStatus) -> Json:
                 "target": each.target,
                 "state": each.state,
                 "runs": each.run_count,
+                "pass_rate": each.pass_rate
+                and asdict(each.pass_rate) | {"at": iso(each.pass_rate.at)},
                 "runs_to_learn": each.runs_to_learn,
                 "last_run": each.last_run and run_json(each.last_run),
                 "next_run_at": each.next_run_at and iso(each.next_run_at),
@@ -114,9 +117,10 @@ def _print(status: ProjectStatus) -> None:
 
 def _row(each: MonitorStatus, now: datetime) -> tuple[str, ...]:
     run = each.last_run
-    rate = (
-        "-" if run is None or run.pass_rate is None else level_text(METRICS["pass"], run.pass_rate)
-    )
+    rate = "-"
+    if level := each.pass_rate:
+        value, when = now_text(METRICS["pass"], level)
+        rate = value if level.is_current else f"{value} {when}"
     last = f"{spoken_duration(now - run.started_at)} ago" if run else "never"
     return (
         each.monitor,
@@ -149,6 +153,6 @@ def _notes(each: MonitorStatus) -> list[str]:
             else f"still learning; tests begin after {left}."
         )
     is_told = any(kind_of(incident).meaning == "blind" for incident in each.open_incidents)
-    if run and run.unknown and not is_told:
+    if run and run.error and not is_told:
         notes.append(f"{plural(run.unknown, 'result')} of the last run unknown: {run.error}")
     return [f"{each.monitor} on {each.target}: {note}" for note in notes]

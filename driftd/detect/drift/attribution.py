@@ -7,7 +7,7 @@ from driftd.detect.drift import parameters as p
 from driftd.detect.drift.cells import Cells, MetricHistory
 from driftd.detect.drift.reference import with_cases
 from driftd.detect.drift.scale import Direction, MetricScale
-from driftd.detect.drift.state import Reference
+from driftd.detect.drift.state import CaseTotals
 from driftd.stats import Floats, ratio
 
 _MOST_OTHERS = 3
@@ -18,26 +18,25 @@ class CaseChanges:
 
     def __init__(
         self,
-        reference: Reference,
+        earlier: CaseTotals,
         recent: Cells,
-        onset_place: int,
+        row: int,
         direction: Direction,
         scale: MetricScale,
     ) -> None:
-        """`recent` holds the reference's latest runs, from before the onset."""
+        """Compares the runs of `recent` from `row` on with the `earlier` totals."""
         self.cases, self.direction, self.scale = recent.cases, direction, scale
-        row = onset_place - (len(reference.runs) - len(recent))
         self.runs_before, self.runs_after = recent.runs[:row], recent.runs[row:]
-        totals, columns = with_cases(reference.cases, [case.key for case in recent.cases])
+        totals, columns = with_cases(earlier, [case.key for case in recent.cases])
         count, total = recent.counts[row:].sum(axis=0), recent.sums[row:].sum(axis=0)
-        self.count_before = np.maximum(totals.count[columns] - count, 0)
-        self.before = ratio(totals.total[columns] - total, self.count_before)
+        self.count_before = totals.count[columns]
+        self.before = ratio(totals.total[columns], self.count_before)
         self.after = ratio(total, count)
         # Only cases with results on both sides are compared.
         self.count = count * (self.count_before > 0)
         self.excess = (direction * self.count * (self.after - self.before)).round(9)
         if scale.is_binary:
-            rate = ratio(totals.total[columns], totals.count[columns])
+            rate = ratio(totals.total[columns] + total, self.count_before + count)
             self.unit_variance = np.maximum(rate * (1 - rate), 0)
         else:
             # Differences between neighbouring runs are hardly touched by the change itself.

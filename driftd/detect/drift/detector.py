@@ -237,7 +237,7 @@ def _while_open(
     incident = replace(incident, departures=tuple(departures))
     if further is None:
         return _Step(last, replace(state, reference=reference, incident=incident))
-    incident, is_news = worsened(incident, further)
+    incident, is_news = worsened(search, incident, further)
     # The search starts from the new level, so that the same step is not found again and again.
     # A change that is no news yet may still be growing, so it first has to last.
     if is_news:

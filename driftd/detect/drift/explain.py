@@ -134,7 +134,9 @@ class _Describer:
             members, series = np.ones(len(cases)), self.search.series(self.extension, name)
         posterior = onset_posterior(series, direction, self.first_place, kind == "case")
         onset = posterior.onset()[1]
-        changes = CaseChanges(self.reference, self.recent, onset, direction, self.scale)
+        row = onset - self.offset
+        earlier = without_latest(self.reference, self.recent[row:]).cases
+        changes = CaseChanges(earlier, self.recent, row, direction, self.scale)
         if kind == "tag":
             members = changes.with_tag(detail)
         elif kind == "steady":
