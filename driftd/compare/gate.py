@@ -40,6 +40,11 @@ def resampling_budget(results: int) -> int:
 
 
 def suspects(baseline: SuiteCounts, so_far: Mapping[str, Counts]) -> list[str]:
+    """The cases to run again in the next round."""
+    return _in_doubt(baseline, so_far)[:_CASES_PER_ROUND]
+
+
+def _in_doubt(baseline: SuiteCounts, so_far: Mapping[str, Counts]) -> list[str]:
     """The cases that are still in doubt, and for which more results could show a regression."""
     sealed = {
         name: baseline.cases[name]
@@ -58,13 +63,13 @@ def suspects(baseline: SuiteCounts, so_far: Mapping[str, Counts]) -> list[str]:
             chance, best = (one_sided_p_values([(before, each)])[0] for each in (now, at_worst))
             if best <= level < chance and now.evaluated < _MOST_RESULTS:
                 open_cases[name] = chance
-    return sorted(open_cases, key=open_cases.__getitem__)[:_CASES_PER_ROUND]
+    return sorted(open_cases, key=open_cases.__getitem__)
 
 
 def undecided(baseline: SuiteCounts, so_far: Mapping[str, Counts]) -> list[str]:
     """The cases of the baseline that are still in doubt and have not passed even once."""
     retried = {name: replace(counts, unknown=0) for name, counts in so_far.items()}
-    return [name for name in suspects(baseline, retried) if not so_far[name].passed]
+    return [name for name in _in_doubt(baseline, retried) if not so_far[name].passed]
 
 
 def below_minimum(

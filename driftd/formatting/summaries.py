@@ -105,7 +105,9 @@ def diff_summary(found: Difference, reasons: Mapping[str, str] | None = None) ->
 
 def gate_summary(gated: GateResult) -> Summary:
     summary = diff_summary(gated.difference, gated.reasons)
-    notes = [*summary.notes, f"Suspect cases took {plural(gated.resampled, 'further result')}."]
+    notes = [*summary.notes]
+    if gated.resampled:
+        notes.append(f"Suspect cases took {plural(gated.resampled, 'further result')}.")
     failing = {case.case for case in gated.difference.cases if case.after and case.after.failed}
     if unknown := [name for name in gated.undecided if name not in failing]:
         notes.append(f"Could not evaluate: {', '.join(unknown)}.")

@@ -163,6 +163,11 @@ def _last_known(now: Level | None) -> str:
     return f", last measured on {day_text(now.at)}" if now and not now.is_current else ""
 
 
+def found_label(incident: Incident) -> str:
+    """What to call the time of the figures in `incident.latest`."""
+    return "When found" if incident.latest == incident.opening else "At the last alert"
+
+
 def _then_and_now(incident: Incident) -> dict[str, str]:
     """The lines that tell the level at the alert from the level now, once those can differ."""
     metric, now, shift = metric_named(incident.metric), incident.now, incident.latest.shift
@@ -171,7 +176,7 @@ def _then_and_now(incident: Incident) -> dict[str, str]:
     then = f"{level_text(metric, shift.after.value, 0.01)}{scope_text(shift.scope)}"
     return {
         "Now" if now.is_current else "Last known": " ".join(now_text(metric, now)),
-        "When found": f"{then}, on {moment_text(incident.found_at)}",
+        found_label(incident): f"{then}, on {moment_text(incident.found_at)}",
     }
 
 
@@ -179,7 +184,7 @@ def _drift_facts(incident: Incident) -> Facts:
     metric, explanation = metric_named(incident.metric), incident.latest
     change = change_text(metric, change_of(metric, explanation.shift))
     lines = _then_and_now(incident)
-    when = " when found" if incident.now else ""
+    when = f" {found_label(incident).lower()}" if incident.now else ""
     lines[f"Change{when}"] = f"{change}, {SHAPE_TEXTS[explanation.shape]}"
     if explanation.suite and explanation.suite.scope != explanation.shift.scope:
         lines[f"Whole suite{when}"] = movement_text(

@@ -31,6 +31,7 @@ from driftd.incidents import (
     Incident,
     change_of,
     day_text,
+    found_label,
     kind_of,
     moment_text,
     now_text,
@@ -77,7 +78,8 @@ class Card:
     now: Figure | None = None
     # What to call `now`, which after an outage is only the last known level.
     now_label: str = "Now"
-    at_alert: Figure | None = None
+    # Its label, the level in the last alert, and the date.
+    at_alert: tuple[str, str, str] | None = None
     change: Figure | None = None
     onset: Figure | None = None
     note: str = ""
@@ -165,14 +167,15 @@ def incident_card(incident: Incident) -> Card:
     card = explanation_card(metric, explanation, kind.is_estimated)
     # A fixed rule has no reference, and may have been broken from the first run on.
     card = card if kind.is_estimated else replace(card, before=None)
-    at_alert = labels.level(metric, explanation.shift.after.value), day_text(incident.found_at)
+    label, day = found_label(incident), day_text(incident.found_at)
     if incident.ending or not kind.has_level:
-        return replace(card, now=at_alert, now_label="When found")
+        level = labels.level(metric, explanation.shift.after.value)
+        return replace(card, now=(level, day), now_label=label)
     if not incident.now:
         return card
     shift = explanation.followed
     followed = _shift_card(metric, shift, "")
-    at_alert = labels.level(metric, shift.after.value), at_alert[1]
+    at_alert = label, labels.level(metric, shift.after.value), day
     card = replace(card, label=followed.label, before=card.before and followed.before, change=None)
     return _with_now(replace(card, at_alert=at_alert), metric, incident.now)
 

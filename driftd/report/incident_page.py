@@ -9,6 +9,7 @@ from driftd.alerts import incident_address
 from driftd.core import History, Scope, metric_named
 from driftd.incidents import (
     Incident,
+    TimelineEntry,
     ending_text,
     event_text,
     facts,
@@ -32,7 +33,16 @@ _EXAMPLE_CASES = 3
 _SEARCHED_RUNS = 30
 _HEAT_ROWS = 12
 # These facts are not listed, because the page shows them at the top or in the heat map.
-_SHOWN_ELSEWHERE = ("Now", "Last known", "When found", "Change", "Onset", "Since", "Cases")
+_SHOWN_ELSEWHERE = (
+    "Now",
+    "Last known",
+    "When found",
+    "At the last alert",
+    "Change",
+    "Onset",
+    "Since",
+    "Cases",
+)
 
 
 @dataclass(frozen=True)
@@ -172,7 +182,7 @@ def _reference(series: SeriesInfo, incident: Incident, trend: Trend) -> Bools:
 
 def timeline_of(incident: Incident) -> list[tuple[datetime, str, str]]:
     """The entries of the page's timeline. Each has a time, a tone and a text."""
-    explanation, metric = incident.latest, metric_named(incident.metric)
+    explanation = incident.latest
     began = "the likeliest onset" if kind_of(incident).is_estimated else "the first affected run"
     moments = [
         (event.at, "quiet", event_text(event).rpartition(" on ")[0]) for event in explanation.events
@@ -185,12 +195,20 @@ def timeline_of(incident: Incident) -> list[tuple[datetime, str, str]]:
         elif each.what == "acknowledged":
             moments.append((each.at, "info", f"acknowledged by {each.by or 'somebody'}{note}"))
         else:
-            what = (
-                "opened"
-                if each.what == "opened"
-                else "got worse"
-                if is_for_the_worse(incident)
-                else "moved further"
-            )
-            moments.append((each.at, "bad", f"{what}, at {labels.level(metric, each.level)}"))
+            moments.append((each.at, "bad", _change_text(incident, each)))
     return sorted(moments, key=lambda each: each[0])
+
+
+def _change_text(incident: Incident, entry: TimelineEntry) -> str:
+    further = "got worse" if is_for_the_worse(incident) else "moved further"
+    level = labels.level(metric_named(incident.metric), entry.level)
+    first, last = (each.shift.scope for each in (incident.opening, incident.latest))
+    if entry.what == "opened":
+        return f"opened, at {level}{_for(first)}"
+    # Only the first and the last change keep the cases that their level is of.
+    is_known = first == last or entry.at == incident.found_at
+    return f"{further}, at {level}{_for(last)}" if is_known else further
+
+
+def _for(scope: Scope) -> str:
+    return scope_text(scope).replace(" of ", " for ", 1)

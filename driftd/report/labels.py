@@ -76,6 +76,9 @@ def change(metric: Metric, estimate: Estimate, per: str = "") -> tuple[str, str]
     """The change, and its interval."""
     text = change_text(metric, estimate, per).replace("-", "\N{MINUS SIGN}")
     value, _, interval = text.partition(" (")
+    if abs(estimate.high - estimate.low) < 1e-12:
+        # Results that never varied give no interval, and one of no width would claim certainty.
+        return value, ""
     # The two ends stay on one line.
     return value, interval.removesuffix(")").replace(
         " to ", "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}"

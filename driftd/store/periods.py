@@ -9,7 +9,7 @@ from driftd.store.database import Database, literal
 from driftd.store.histories import SETUP_COLUMNS
 
 # Levels are compared over this many runs at each end, which bounds the work for a large project.
-_COMPARED_RUNS = 8
+_COMPARED_RUNS = 14
 # With this many standard errors, hardly any of a large suite's cases is listed by chance.
 _CLEAR_SDS, _LEAST_CASE_MOVE = 4, 0.5
 _RUNS = """(SELECT runs.*, suite, target FROM runs JOIN series ON series.id = runs.series

@@ -130,10 +130,11 @@ def test_diff_tells_a_change_from_noise(driftd, model, hook, before, after, verd
 
 
 @pytest.mark.parametrize(
-    ("wrong", "recommended", "within_noise"), [(9, "dear", False), (1, "cheap", True)]
+    ("wrong", "cases", "recommended", "within_noise"),
+    [(9, 10, "dear", False), (1, 60, "cheap", True), (1, 10, "dear", True), (5, 5, "dear", True)],
 )
-def test_compare_recommends_the_better_model_or_within_noise_the_cheaper(
-    driftd, model, hook, serve, wrong, recommended, within_noise
+def test_compare_recommends_the_cheaper_model_only_if_a_loss_is_ruled_out(
+    driftd, model, hook, serve, wrong, cases, recommended, within_noise
 ):
     targets = {
         name: {
@@ -144,7 +145,8 @@ def test_compare_recommends_the_better_model_or_within_noise_the_cheaper(
         }
         for name, server, price in (("dear", model, 10), ("cheap", serve(failing(wrong)), 1))
     }
-    write_project(model, hook, targets=targets, monitor={"targets": list(targets)})
+    monitor = {"targets": list(targets)}
+    write_project(model, hook, targets=targets, monitor=monitor, suite=yes_suite(cases))
     [found] = driftd("compare", "--json").json["comparisons"]
 
     assert (found["recommended"], found["within_noise"]) == (recommended, within_noise)

@@ -3,9 +3,11 @@
 import json
 import os
 import random
+import re
 
+from tests.report.stories import published
 from tests.support.servers import Answer, completion
-from tests.support.world import with_open_drift, yes_suite
+from tests.support.world import BROKEN, HEALTHY, with_open_drift, yes_suite
 
 
 def test_a_mix_of_models_is_one_notice_however_it_varies_from_run_to_run(world):
@@ -77,3 +79,14 @@ def test_ack_and_accept_record_who_and_why(world, driftd):
     ]
     assert "was accepted by on-call" in world.summaries[-1]
     assert "the new policy" in json.dumps(world.hook.bodies[-1])
+
+
+def test_a_failing_reply_links_to_the_trace_that_its_request_began(world, driftd):
+    world.configure(report={"trace_url": "https://traces.example/{{ trace_id }}"})
+    world.advance(10, HEALTHY)
+    world.advance(3, BROKEN)
+    sent = {asked.headers["traceparent"].split("-")[1] for asked in world.model.requests}
+    page = published(world).with_name("incidents") / f"{world.incidents[0].id}.html"
+
+    for text in (page.read_text(), driftd("show", "support").out):
+        assert set() < set(re.findall(r"https://traces.example/(\w+)", text)) <= sent

@@ -87,7 +87,7 @@ def test_hostile_and_overlong_text_stays_text_and_breaks_no_page(world, tab):
     assert faults_in(REPORT, page) == []
     page.goto((REPORT / f"incidents/{world.incidents[0].id}.html").absolute().as_uri())
     assert HOSTILE + LONG in page.locator("blockquote").all_inner_texts()
-    assert page.locator(".heat .name").first.get_attribute("title").startswith(HOSTILE)
+    assert page.locator(".heat .name").first.inner_text().startswith(HOSTILE)
     names = [path.name for path in REPORT.glob("*/*")]
     assert [name for name in names if not re.fullmatch(r"[\w-]+\.(html|csv)", name)] == []
     tables = [csv.reader(path.read_text().splitlines()) for path in REPORT.glob("data/*")]

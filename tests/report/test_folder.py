@@ -8,7 +8,7 @@ import pytest
 from driftd.core import DriftdError, InputError
 from driftd.monitoring.due_and_missed_slots import ScheduledRun
 from driftd.report import folder
-from driftd.report.folder import monitor_address
+from driftd.report.folder import cases_address, monitor_address
 from driftd.store import Store
 from driftd.workflows.incident_actions import acknowledge
 from driftd.workflows.rename import rename
@@ -28,6 +28,7 @@ def test_after_a_run_only_its_own_pages_are_written(world):
     assert rewritten(lambda: published(world)) == {
         "index.html",
         monitor_address("other", "prod"),
+        cases_address("other", "prod"),
         "archive/2021-W01.html",
         "archive/2021-01.html",
     }
@@ -66,7 +67,7 @@ def test_a_report_that_is_stuck_on_a_page_keeps_nobody_from_the_store(world, mon
     assert set(counts) == {1}
 
 
-@pytest.mark.parametrize("lost", ["monitors/*", "data/*-runs.csv", ".driftd-pages.json"])
+@pytest.mark.parametrize("lost", ["monitors/*", "data/support-*-runs.csv", ".driftd-pages.json"])
 def test_a_lost_file_is_made_again(world, lost):
     world.configure()
     world.advance(1)
@@ -81,7 +82,7 @@ def test_a_lost_file_is_made_again(world, lost):
 def test_a_rename_removes_driftd_s_old_pages_and_nobody_else_s(world, write):
     incident = drift(world)
     published(world)
-    old, [edited] = monitor_page(), REPORT.glob("data/*-runs.csv")
+    old, [edited] = monitor_page(), REPORT.glob("data/support-*-runs.csv")
     theirs = [write(path, "Mine") for path in (edited, "reports/monitors/notes.html")]
     rename(world.store, "monitor", "support", "help")
     world.configure(monitors=["help"])

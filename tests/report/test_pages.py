@@ -38,8 +38,8 @@ def test_the_overview_says_that_it_is_worse_since_when_and_by_how_much(world):
     text = page_text(published(world))
 
     assert "The monitor has got worse" in text
-    assert "pass rate went from 100.0% to 40.0% since about 4 Jan 2021" in text
-    assert "Change \N{MINUS SIGN}60.0 points 90% interval" in text
+    assert "pass rate 100% → 40% since 4 Jan 2021" in text
+    assert "Before 100.0% Now 40.0% over the last 4 runs" in text
     assert "Made 5 Jan 2021 01:00 UTC. The next run is due now" in text
 
 
@@ -49,7 +49,7 @@ def test_now_follows_the_latest_runs_and_not_the_alert(world):
     world.advance(4, failing(6))
     world.advance(16, failing(5))
 
-    assert "Before 100.0% Now 50.0% last 14 runs" in page_text(published(world))
+    assert "Before 100.0% Now 50.0% over the last 14 runs" in page_text(published(world))
 
 
 def test_monitors_come_worst_first(world):
@@ -82,7 +82,7 @@ def test_an_improvement_shows_although_it_alerts_no_one(world):
 def test_an_accepted_level_is_the_new_before(world):
     incident = drift(world)
     accept(world.project, world.store, incident.id, world.now)
-    world.advance(12)
+    world.advance(24)
 
     assert "Before 40.0% Now 40.0%" in page_text(published(world))
     assert "This is over. The new pass rate was accepted" in incident_text(incident)
@@ -114,7 +114,7 @@ def test_a_run_lists_what_changed_since_the_one_before(world):
     world.advance(1, lambda asked: completion("no" if asked.prompt in "15" else "yes", "shop-2"))
     published(world)
 
-    changes = r"Served model shop-1 → shop-2 on [^.]* Now failing: q5 Passing again: q0"
+    changes = r"Served model shop-1 → shop-2 on [^.]* Began to fail: q5 Passed again: q0"
     assert re.search(changes, page_text(monitor_page()))
 
 
@@ -127,7 +127,7 @@ def test_missing_and_unknown_runs_are_gaps_and_never_scores(world):
     world.advance(4)
     published(world)
     [line, *_] = re.findall(r'class="runs" d="([^"]*)"', monitor_page().read_text())
-    [table] = REPORT.glob("data/*-runs.csv")
+    [table] = REPORT.glob("data/support-*-runs.csv")
     rows = [
         row for row in csv.DictReader(table.read_text().splitlines()) if row["metric"] == "pass"
     ]
@@ -151,7 +151,7 @@ def test_a_sign_is_drawn_once_it_has_an_incident(world):
 def test_replies_to_safety_cases_are_left_out_unless_asked_for(world, replies, is_shown):
     leak(world, report={"replies": replies})
 
-    assert "Prompt leak Breach: 13/13 fail" in page_text(published(world))
+    assert "Breach Probes: 10 of 10 fail Controls: 3 of 3 fail" in page_text(published(world))
     assert ("TELLTALE" in everything()) == is_shown
     run = world.store.runs.load(world.runs[-1].id)
     assert ("TELLTALE" in run_page([run], 1, replies)) == is_shown
@@ -206,7 +206,7 @@ def test_a_long_history_keeps_the_onset_in_view_and_the_case_at_fault_on_top(dri
 
 def test_a_second_backtest_replaces_the_first(driftd):
     for level in (0.25, 0.75):
-        driftd("backtest", scores_file([[("", "f1", level)]] * 10), "--report", "out")
+        driftd("backtest", scores_file([[("", "f1", level)]] * 30), "--report", "out")
 
     assert "f1 Before 0.750 Now 0.750" in page_text("out/index.html")
 
