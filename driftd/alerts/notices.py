@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from driftd.channels import Alert, Section
-from driftd.core import Run, SeriesKey, Severity, safety_category, short_hash
+from driftd.core import FingerprintMethod, Run, SeriesKey, Severity, safety_category, short_hash
 from driftd.incidents import BLIND_SPOTS, Problem, name_text, series_text
 
 _MOST_CAUSES = 3
@@ -55,6 +55,17 @@ def drop_at_edit_section(pair: SeriesKey, before: float, after: float) -> Sectio
         ("Next", "Read the failures in the report. driftd takes the new level as normal."),
     )
     title = f"pass rate {before:.0%} -> {after:.0%} with an edit that restarted most cases"
+    return Section(f"{series_text(*pair)}: {title}", facts)
+
+
+def new_method_section(pair: SeriesKey, method: FingerprintMethod) -> Section:
+    """Say that a fingerprint starts anew, because its old method stopped fitting the endpoint."""
+    facts = (
+        ("Before", f"It compared {method.replaces}, with requests or answers that no longer work."),
+        ("Now", f"{method.text.capitalize()}."),
+        ("Next", "Ask the provider what changed. The next runs become the new reference."),
+    )
+    title = "the endpoint answers in another way, so the model may have changed"
     return Section(f"{series_text(*pair)}: {title}", facts)
 
 

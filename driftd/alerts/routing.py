@@ -9,7 +9,7 @@ from driftd.alerts.causes import Cause, Group, groups_of, source_text
 from driftd.alerts.compose import Context, compose
 from driftd.alerts.pacing import Decision, Pacer
 from driftd.alerts.retries import Delivery
-from driftd.core import SEVERITIES, Project, SeriesKey, Severity
+from driftd.core import QUALITY_METRICS, SEVERITIES, WORDING, Project, SeriesKey, Severity
 from driftd.incidents import Incident, Silence, Told, Update, severity_of
 
 
@@ -43,15 +43,20 @@ def plan_announcements(
     """Turn the pending updates of incidents into alerts.
 
     `incidents` are those that are open or have a pending update. An update waits while it is
-    silenced. It also waits while targets that share its source have runs under way, because they
-    may find more that belongs in the same alert.
+    silenced, and one about wording waits while the same monitor has an incident about quality. An
+    update also waits while targets that share its source have runs under way, because they may find
+    more that belongs in the same alert.
     """
     if not any(each.pending_update for each in incidents):
         return Announcements([], [])
     active = [silence for silence in silences if silence.until > now]
     current, dropped = {}, []
+    # Replies that got worse also read differently, and nobody needs to hear that twice.
+    worse = {each.pair for each in incidents if each.metric in QUALITY_METRICS and not each.ending}
     for each in incidents:
-        if not any(silence.covers(each.id, each.monitor, each.target) for silence in active):
+        is_repeat = each.metric == WORDING and each.pair in worse and not each.ending
+        is_repeat |= each.metric == WORDING and bool(each.ending) and not each.announced
+        if not (is_repeat or any(silence.covers(each.id, *each.pair) for silence in active)):
             current[each.id] = _with_record(project, each)
         elif each.ending and not each.announced:
             # Nobody needs an all-clear for a problem that they never heard of.

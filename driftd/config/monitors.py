@@ -12,6 +12,7 @@ from driftd.config.suites import find_suite_files, merge_suites
 from driftd.core import (
     ADDED_CHECKS,
     ERRORS,
+    FINGERPRINT,
     JUDGE_AGREEMENT,
     METRICS,
     Monitor,
@@ -41,7 +42,7 @@ def read_monitor(
         with document.errors_at((*at, key)):
             require_known(kind, names, known)
 
-    is_fed = not (entry.suite or entry.safety or entry.schedule)
+    is_fed = not (entry.suite or entry.safety or entry.fingerprint or entry.schedule)
     if not is_fed:
         check_names("targets", "target", entry.targets, file.targets)
         if not entry.schedule:
@@ -67,13 +68,17 @@ def read_monitor(
         is_fed=is_fed,
         longest_pause=longest_pause,
         safety=tuple(entry.safety),
+        is_fingerprint=entry.fingerprint,
     )
-    if read_suites is None or is_fed:
+    if entry.fingerprint:
+        _check_fingerprint(document, name, entry)
+    if read_suites is None or not monitor.has_suite:
         return monitor
     with document.errors_at((*at, "suite")):
         if not (entry.suite or entry.safety):
             raise ValueError(
-                'the monitor has nothing to run; give it "suite:" or "safety: all", '
+                'the monitor has nothing to run; give it "suite:", "safety: all" or '
+                '"fingerprint: true", '
                 'or remove "schedule:" to watch scores that arrive from outside'
             )
         for pattern in entry.suite:
@@ -98,6 +103,18 @@ def read_monitor(
     return replace(monitor, suite=suite, judge=judge, embedder=embedder)
 
 
+def _check_fingerprint(document: Document, name: str, entry: MonitorEntry) -> None:
+    for key in sorted(entry.model_fields_set & {"suite", "safety", "judge", "repeats"}):
+        fix = "remove it, or give the fingerprint a monitor of its own"
+        problem = f"a fingerprint monitor asks driftd's own prompts and has no {key}; {fix}"
+        raise document.error(("monitors", name, key), problem)
+    for key in ("least_effect", "floors", "ceilings"):
+        with document.errors_at(("monitors", name, key)):
+            require_known("metric", getattr(entry, key), (FINGERPRINT, ERRORS.name))
+    if FINGERPRINT in entry.ignore:
+        raise document.error(("monitors", name, "ignore"), "this leaves nothing to watch")
+
+
 def refuse_limits_on_nothing(document: Document, project: Project, monitor: Monitor) -> None:
     """A floor or ceiling on a metric that never has a value could never be crossed."""
     for key in () if monitor.is_fed else ("floors", "ceilings"):
@@ -115,6 +132,8 @@ def _why_no_values(metric: str, monitor: Monitor, target: Target, project: Proje
     source = {"score": "llm_score", "similarity": "similar"}.get(metric)
     if source and source not in checks and not any(map(is_custom, checks)):
         return f"no case has the check {source}"
+    if metric == FINGERPRINT and not monitor.is_fingerprint:
+        return 'only a monitor with "fingerprint: true" has it'
     if metric == ADDED_CHECKS:
         return 'limits count all checks together; use "pass"'
     if metric == JUDGE_AGREEMENT and not monitor.judge:

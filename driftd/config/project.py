@@ -82,7 +82,7 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
 def _with_target_suites(
     document: Document, monitor: Monitor, targets: dict[str, Target]
 ) -> Monitor:
-    if monitor.is_fed:
+    if not monitor.has_suite:
         return monitor
     suites = {name: adapted_to_target(monitor.suite, targets[name]) for name in monitor.targets}
     if without_cases := [

@@ -131,12 +131,15 @@ class MonitorEntry(Schema):
     safety: Annotated[list[str], OneOrMore] = Field(
         [], description="`all`, or categories and template files."
     )
+    fingerprint: bool = Field(
+        False, description="In place of a suite: watch whether the model is still the same one."
+    )
     targets: Annotated[Names, Field(min_length=1)] = Field(
         description="The targets to run on. Each is watched separately."
     )
     schedule: str | None = Field(
         None,
-        description="`every 6h` (s, m, h, d), or a cron line. With neither this nor a suite, "
+        description="`every 6h` (s, m, h, d), or a cron line. Without it and a suite, "
         "the monitor watches scores that arrive from outside.",
     )
     timezone: str = Field("UTC", description="The time zone of a cron line, such as Europe/Berlin.")

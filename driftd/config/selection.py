@@ -87,7 +87,7 @@ class Selection:
     def _everything(self) -> list[SelectedSuite]:
         if patterns := self.defaults.suite_patterns(self.project):
             return self._files(patterns)
-        names = [name for name, each in self.project.monitors.items() if not each.is_fed]
+        names = [name for name, each in self.project.monitors.items() if each.has_suite]
         if not names:
             raise InputError(
                 "there is nothing to run. Name a suite file, or start a project with `driftd init`."
@@ -96,8 +96,8 @@ class Selection:
 
     def _monitors(self, names: list[str]) -> list[SelectedSuite]:
         monitors = [self.project.monitors[name] for name in names]
-        if fed := [each.name for each in monitors if each.is_fed]:
-            raise InputError(f'the monitor "{fed[0]}" has no suite, so there is nothing to run')
+        if bare := [each.name for each in monitors if not each.has_suite]:
+            raise InputError(f'the monitor "{bare[0]}" has no suite, so there is nothing to run')
         return [
             SelectedSuite(each.suite, each.targets, each.judge, each.repeats) for each in monitors
         ]

@@ -34,16 +34,19 @@ from driftd.core.findings import (
     Shift,
     failure_identity,
 )
+from driftd.core.fingerprints import FingerprintKind, FingerprintMethod, FirstToken
 from driftd.core.history import RUN_MEAN, Event, History, Observations, ScoreTable, TrackedCase
 from driftd.core.levels import LATEST_RUNS, Level, RunLevel, breaks_in, level_now
 from driftd.core.metrics import (
     ADDED_CHECKS,
     ERRORS,
+    FINGERPRINT,
     JUDGE_AGREEMENT,
     LARGEST_VALUE,
     METRICS,
     QUALITY_METRICS,
     SPARE_BUDGET_SHARE,
+    WORDING,
     Metric,
     metric_named,
 )
@@ -117,6 +120,7 @@ __all__ = [
     "CONTROL",
     "DAY_S",
     "ERRORS",
+    "FINGERPRINT",
     "INTERVAL_LEVEL",
     "JUDGE_AGREEMENT",
     "LARGEST_VALUE",
@@ -140,6 +144,7 @@ __all__ = [
     "SYSTEM_FINGERPRINT",
     "TOO_MANY_CASES",
     "UPSTREAM_HOST",
+    "WORDING",
     "YEAR_S",
     "AttributeCause",
     "Attribution",
@@ -160,6 +165,9 @@ __all__ = [
     "Explanation",
     "Failure",
     "Finding",
+    "FingerprintKind",
+    "FingerprintMethod",
+    "FirstToken",
     "History",
     "InputError",
     "Json",

@@ -63,6 +63,9 @@ class Case:
     tool_results: Mapping[str, str] = field(default_factory=dict)
     # By label: the revision of each check that grades this case's stored replies differently.
     revised_checks: Mapping[str, int] = field(default_factory=dict)
+    # A fingerprint's prompt is sent without the target's system prompt and request fields, and its
+    # answer is not graded.
+    is_fingerprint: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
-from driftd.core.metrics import ERRORS
+from driftd.core.metrics import ERRORS, metric_named
 from driftd.core.runs import PRICES
 from driftd.core.stored import stored_fields
 
@@ -88,6 +88,9 @@ class Event:
 
     def revises(self, metric: str) -> bool:
         """Whether the metric's values from before it cannot be compared with those after it."""
+        if self.what in ("model", "prompt", "parameters"):
+            # Whoever made this edit expects other replies, so reference replies start anew.
+            return metric_named(metric).is_distance
         names = self.after.split(", ") if self.what == "revision" else []
         return metric in names or (metric == "cost_usd" and PRICES in names)
 

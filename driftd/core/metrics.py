@@ -25,6 +25,9 @@ class Metric:
     budget_share: float | None = None
     # An amount must also change by at least this much: nobody cares that 2 ms became 4 ms.
     least_absolute: float = 0.0
+    # It is measured from a case's stored reference replies. It tells that the model changed, and
+    # not whether that is bad. It starts anew with those replies, after an edit or an `accept`.
+    is_distance: bool = False
 
     @property
     def is_built_in(self) -> bool:
@@ -43,6 +46,7 @@ class Metric:
 
 JUDGE_AGREEMENT = "judge_agreement"
 ADDED_CHECKS = "added_checks"
+WORDING, FINGERPRINT = "wording", "fingerprint"
 QUALITY_METRICS = ("pass", "score", ADDED_CHECKS)
 METRICS = {
     metric.name: metric
@@ -67,12 +71,17 @@ METRICS = {
         Metric("reply_length", "reply length", "both", "count", 0.1, least_absolute=5),
         Metric("first_token_s", "time to first token", "up", "seconds", 0.2, least_absolute=0.1),
         Metric(JUDGE_AGREEMENT, "agreement on frozen replies", "down", "share", 0.05),
+        Metric(WORDING, "wording distance", "up", "number", 0.05, 0.05, is_distance=True),
+        Metric(FINGERPRINT, "fingerprint distance", "up", "number", 0.08, 0.4, is_distance=True),
     )
 }
 # The share of results that are unknown. It is not a score, but it is watched like one.
 ERRORS = Metric("error", "unknown results", "up", "share", 0.05, 0.04)
+# Where these exist, their share is taken from another: that of `wording` from the spare share, and
+# the others from that of `pass`, which a fingerprint monitor does not have.
+_BORROWING = (ADDED_CHECKS, FINGERPRINT, WORDING)
 SPARE_BUDGET_SHARE = 1 - sum(
-    each.budget_share or 0 for each in (*METRICS.values(), ERRORS) if each.name != ADDED_CHECKS
+    each.budget_share or 0 for each in (*METRICS.values(), ERRORS) if each.name not in _BORROWING
 )
 
 

@@ -109,6 +109,12 @@ class Monitor:
     longest_pause: timedelta | None = None
     # The safety categories and template files, as the config names them.
     safety: tuple[str, ...] = ()
+    # It asks driftd's own prompts, to see whether the model is still the same.
+    is_fingerprint: bool = False
+
+    @property
+    def has_suite(self) -> bool:
+        return not (self.is_fed or self.is_fingerprint)
 
     def run_spec(self, target: str) -> RunSpec:
         return RunSpec(

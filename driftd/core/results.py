@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from driftd.core.cases import JUDGED_MARK, is_judged
+from driftd.core.fingerprints import FirstToken
 from driftd.core.stored import stored_fields
 from driftd.core.transcripts import Failure, ToolCall
 
@@ -81,7 +82,7 @@ class Call:
 @stored_fields(
     "case status version tags repeat scores metrics reply reasoning tool_calls input_tokens "
     "served_model fingerprint stamp failure error scripts is_ungraded call input_version "
-    "check_ids attributes trace_id prompt"
+    "check_ids attributes trace_id prompt first_token"
 )
 @dataclass(frozen=True)
 class Result:
@@ -118,6 +119,8 @@ class Result:
     trace_id: str | None = None
     # What the user said, in all turns.
     prompt: str | None = field(default=None, compare=False)
+    # Only in a fingerprint monitor's run.
+    first_token: FirstToken | None = field(default=None, compare=False)
 
     @property
     def is_error(self) -> bool:

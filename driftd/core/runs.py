@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
+from driftd.core.fingerprints import FingerprintMethod
 from driftd.core.results import Result, Status
 from driftd.core.stored import stored_fields
 
@@ -27,7 +28,8 @@ class Setup:
 
 
 @stored_fields(
-    "id suite target started_at finished_at results setup monitored slot partial calls spent_usd"
+    "id suite target started_at finished_at results setup monitored slot partial calls spent_usd "
+    "fingerprint_method"
 )
 @dataclass(frozen=True)
 class Run:
@@ -50,9 +52,12 @@ class Run:
     # The number of model calls, including retries and the judge's calls.
     calls: int = 0
     spent_usd: float | None = None
+    # Set only if this run learnt something new about what its target supports.
+    fingerprint_method: FingerprintMethod | None = None
 
     def count(self, status: Status) -> int:
-        return sum(result.status == status for result in self.results)
+        """An answer to a fingerprint's prompt has no verdict, and is not missing one either."""
+        return sum(each.status == status and not each.first_token for each in self.results)
 
     @property
     def served_model(self) -> str | None:

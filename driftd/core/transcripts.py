@@ -113,6 +113,8 @@ class Reply:
     # may hold signed reasoning. A call that the vendor has answered itself has None for its id.
     call_ids: tuple[str | None, ...] = field(default=(), compare=False)
     verbatim: Json = field(default=None, compare=False, repr=False)
+    # The likeliest first tokens, if they were asked for.
+    logprobs: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

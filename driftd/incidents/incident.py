@@ -39,7 +39,7 @@ class Told:
 
 
 @stored_fields(
-    "id kind monitor target metric opening latest timeline announced told attribute now",
+    "id kind monitor target metric opening latest timeline announced told attribute now notes",
     pending_update="news",
     category="subject",
 )
@@ -66,6 +66,8 @@ class Incident:
     attribute: AttributeCause | None = None
     # The level of `latest.followed`, once there have been runs since it was found.
     now: Level | None = None
+    # Further lines of its alert, each a label and a text, from what its detector does not read.
+    notes: tuple[tuple[str, str], ...] = ()
 
     @property
     def pair(self) -> SeriesKey:

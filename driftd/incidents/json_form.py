@@ -36,6 +36,7 @@ def incident_json(incident: Incident, explanation: Explanation | None = None) ->
         "limit": explanation.limit,
         "cause": explanation.cause and explanation.cause[0],
         "attribute": incident.attribute and asdict(incident.attribute),
+        "notes": dict(incident.notes),
         "timeline": [asdict(entry) | {"at": iso(entry.at)} for entry in incident.timeline],
         "cases": [case.name for case in explanation.cases],
         "tags": [tag.name for tag in explanation.tags],

@@ -1,9 +1,9 @@
 """The table of incident kinds. Everything that differs between kinds is in a kind's row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from driftd.core import QUALITY_METRICS, Level, Severity, metric_named
+from driftd.core import FINGERPRINT, QUALITY_METRICS, WORDING, Level, Severity, metric_named
 from driftd.incidents import wording
 from driftd.incidents.incident import Incident
 
@@ -51,8 +51,16 @@ KINDS = {
 }
 
 
+# Drift in a distance says that something changed, and not that it got worse.
+_DRIFT_IN = {
+    FINGERPRINT: replace(KINDS["drift"], words=wording.NEW_MODEL),
+    WORDING: replace(KINDS["drift"], words=wording.NEW_WORDING),
+}
+
+
 def kind_of(incident: Incident) -> Kind:
-    return KINDS[incident.kind]
+    kind = KINDS[incident.kind]
+    return _DRIFT_IN.get(incident.metric, kind) if incident.kind == "drift" else kind
 
 
 def severity_of(incident: Incident) -> Severity:
@@ -87,7 +95,8 @@ def level_of(incident: Incident) -> Level:
 
 def is_for_the_worse(incident: Incident) -> bool:
     """False for a change in a metric of which driftd does not know which way is better."""
-    return not kind_of(incident).is_estimated or metric_named(incident.metric).worse != "both"
+    metric = metric_named(incident.metric)
+    return not kind_of(incident).is_estimated or not (metric.worse == "both" or metric.is_distance)
 
 
 def ending_text(incident: Incident) -> str:
@@ -95,7 +104,8 @@ def ending_text(incident: Incident) -> str:
 
 
 def facts(incident: Incident) -> wording.Facts:
-    return kind_of(incident).words.facts(incident.as_found() if incident.ending else incident)
+    own = kind_of(incident).words.facts(incident.as_found() if incident.ending else incident)
+    return *own, *incident.notes
 
 
 def headline(incident: Incident, is_fresh: bool = False) -> str:

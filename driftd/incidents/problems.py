@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from driftd.core import stored_fields
 
 # The ways in which one monitor can run without any error, and still see nothing.
-BlindSpot = Literal["feed", "cases", "all fail", "cache"]
+BlindSpot = Literal["feed", "cases", "all fail", "cache", "fingerprint"]
 ProblemKind = Literal[
     "store", "history", "set aside", "config", "run", "check", "channel", BlindSpot
 ]
@@ -79,6 +79,11 @@ _WORDING: dict[ProblemKind, ProblemWording] = {
         "a cache is replaying old replies, so drift would go unseen",
         "Turn off the gateway's cache for driftd's calls.",
         "replies are fresh again",
+    ),
+    "fingerprint": ProblemWording(
+        "no fingerprint can be taken, so a new model could go unseen",
+        "Only its input token counts are watched, if it gives any. Watch it with a suite instead.",
+        "a fingerprint can be taken again",
     ),
 }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from driftd.core import RUNS_TO_LEARN, Level, RunSummary, SeriesKey
+from driftd.core import RUNS_TO_LEARN, FingerprintMethod, Level, RunSummary, SeriesKey
 from driftd.incidents.incident import Incident, Silence
 from driftd.incidents.kinds import KINDS, kind_of, worst_first
 from driftd.incidents.problems import Problem
@@ -87,6 +87,7 @@ class MonitorStatus:
     # Why its latest runs could not be analysed.
     error: str | None = None
     pass_rate: Level | None = None
+    fingerprint_method: FingerprintMethod | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What each kind of incident says, in plain text."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from driftd.core import (
@@ -264,6 +264,43 @@ DRIFT = Wording(
         "The reference stays as it was before the onset. The incident ends on evidence of "
         "recovery, or when somebody accepts the new level.",
     ),
+)
+
+
+def _of_distance(lead: str, meaning: str, hidden: tuple[str, ...], method: str) -> Wording:
+    return replace(
+        DRIFT,
+        summary=lambda incident, is_fresh: f"{lead}, {_drift_summary(incident, is_fresh)}",
+        facts=lambda incident: (
+            *(fact for fact in _drift_facts(incident) if fact[0] not in hidden),
+            ("Meaning", meaning),
+        ),
+        method=(method, *DRIFT.method),
+        accept_note="Its next runs become the new reference.",
+    )
+
+
+NEW_MODEL = replace(
+    _of_distance(
+        "the model changed",
+        "The weights, the way they are served, or a hidden prompt are new. Quality may be the same.",
+        ("Cases",),
+        "driftd asks its own short prompts, and measures how far the first token of each answer is "
+        "from the first runs' answers. A new count of input tokens adds to that distance.",
+    ),
+    recovered=lambda _: "the earlier model is back",
+    accepted="the new model was accepted",
+)
+NEW_WORDING = replace(
+    _of_distance(
+        "replies read differently",
+        "These replies do not fail their checks. Read a few to see whether the change matters.",
+        (),
+        "Each reply that does not fail is compared with its case's first replies, by the words and "
+        "pairs of words that they share. All dates, numbers and ids count as one word.",
+    ),
+    recovered=lambda _: "replies read as before",
+    accepted="the new wording was accepted",
 )
 
 

@@ -3,9 +3,9 @@
 import logging
 from datetime import datetime, timedelta
 
-from driftd.alerts import analysis_section, drop_at_edit_section
+from driftd.alerts import analysis_section, drop_at_edit_section, new_method_section
 from driftd.checks import refreshed_anchors
-from driftd.core import History, Monitor, Project, SeriesKey, from_epoch, one_line
+from driftd.core import History, Monitor, Project, SeriesKey, from_epoch, iso, one_line
 from driftd.detect import DRIFT, SAFETY, first_needed_run
 from driftd.incidents import headline
 from driftd.monitoring.attribution import with_attribute
@@ -15,6 +15,7 @@ from driftd.monitoring.dispatch import (
     queue_notice,
     queue_served_model_notices,
 )
+from driftd.monitoring.model_changes import note_model_changes
 from driftd.monitoring.replay import find_incidents, with_level_now
 from driftd.monitoring.restarts import drop_at_edit
 from driftd.store import Series, Store, is_store_fault
@@ -40,6 +41,7 @@ def analyse_new_runs(
                 if is_store_fault(error):
                     raise
                 _record_outcome(project, store, series, error, now)
+    note_model_changes(project, store, analysed)
     return analysed
 
 
@@ -65,6 +67,11 @@ def _analyse(project: Project, store: Store, series: Series, now: datetime) -> d
         if drop := drop_at_edit(store, series, state.reference_runs):
             section = drop_at_edit_section(series.pair, drop.before, drop.after)
             key = "drop at edit", series.id, drop.edit
+            queue_notice(project, store, key, section, "warning", now, series.suite)
+        method = series.fingerprint_method
+        if method and method.replaces and method.found_at >= since:
+            key = "fingerprint method", series.id, iso(method.found_at)
+            section = new_method_section(series.pair, method)
             queue_notice(project, store, key, section, "warning", now, series.suite)
         if monitor.judge:
             _freeze_anchors(store, monitor, series)

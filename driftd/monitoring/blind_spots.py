@@ -59,7 +59,7 @@ def blind_spots(
         subject, last = series_text(*pair), last_runs[pair]
         old = {each.kind: each for each in noted if each.subject == subject}
         found = [*_stopped_feed(monitor, store, series[pair], subject, now)]
-        if last.pass_rate is None and (pair in down or not monitor.is_fed):
+        if last.pass_rate is None and (pair in down or monitor.has_suite):
             # A run without any verdict is an outage's business, and shows nothing about these.
             found += [old[kind] for kind in ("cases", "all fail") if kind in old]
         elif cases := never.get(series[pair].id):
@@ -67,6 +67,9 @@ def blind_spots(
             cause = f"{subject}: {plural(len(cases), 'case')} ({names})"
             detail = f"{cause}: {last.error}" if last.error else ""
             found.append(Problem("cases", cause, subject, detail))
+        if monitor.is_fingerprint and (method := series[pair].fingerprint_method):
+            cause = f"{subject}: it answers every prompt alike, with no log-probabilities to use"
+            found += [Problem("fingerprint", cause, subject)] * method.is_blind
         if last.pass_rate == 0:
             found += _all_fail(monitor, store, series[pair], subject)
         # A cache lets a fresh reply through whenever its copy expires.

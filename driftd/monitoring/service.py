@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from driftd.checks import Anchor, gave_no_answer
-from driftd.core import InputError, Result, Run, SeriesKey, safety_category
+from driftd.core import FingerprintMethod, InputError, Result, Run, SeriesKey, safety_category
 from driftd.detect import SAFETY, DetectorState
 from driftd.files import Schema, shown_path
 from driftd.incidents import Problem, name_text
@@ -19,7 +19,7 @@ from driftd.monitoring.health import review, subject_of
 from driftd.monitoring.problems import Problems, run_problem, store_problem
 from driftd.monitoring.runtime import Runtime
 from driftd.monitoring.upgrades import Revised, revised_checks_of, with_revised_checks
-from driftd.runner import SpendingLimit, with_failures_retried, with_judge_tested
+from driftd.runner import Fingerprinter, SpendingLimit, with_failures_retried, with_judge_tested
 from driftd.store import DaySpending, Series, State, StoreError
 
 _log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ class _RunContext:
     disarmed_cases: frozenset[str] = frozenset()
     anchors: tuple[Anchor, ...] = ()
     revised_checks: Revised = field(default_factory=dict)
+    fingerprint_method: FingerprintMethod | None = None
 
 
 class MonitorService:
@@ -216,7 +217,10 @@ class MonitorService:
             return None
         context = self._contexts.get(due.pair, _RunContext())
         run_spec = with_revised_checks(due.monitor.run_spec(due.target), context.revised_checks)
-        run = self.runner.run(run_spec, on_result)
+        if due.monitor.is_fingerprint:
+            run = Fingerprinter(self.runner, *due.pair, on_result).run(context.fingerprint_method)
+        else:
+            run = self.runner.run(run_spec, on_result)
         # A run with no results is dropped, unless the budget stopped it after some calls. Those
         # calls must be stored, so that the next tick counts them.
         if not (run.results or (run.calls and self.spending_limit.exhausted())):
@@ -225,19 +229,15 @@ class MonitorService:
         if context.has_run:
             run = with_failures_retried(self.runner, run_spec, run, context.disarmed_cases)
         run = with_judge_tested(self.runner, run_spec, run, context.anchors)
-        self._contexts[due.pair] = replace(context, has_run=True)
+        method = run.fingerprint_method or context.fingerprint_method
+        self._contexts[due.pair] = replace(context, has_run=True, fingerprint_method=method)
         # A run that shutdown cut short does not fill its slot, so the slot runs again after the
         # restart.
         slot = None if run.partial and not self.spending_limit.exhausted() else due.slot
         run = replace(run, monitored=True, slot=slot)
         self._note_run(due.pair, slot, run.calls, run.spent_usd or 0)
         self.store.spool.put(run)
-        counts = (run.count(status) for status in ("pass", "fail", "unknown"))
-        error = next((f" ({result.error})" for result in run.results if result.error), "")
-        partial = ", stopped early" * run.partial
-        _log.info(
-            "%s on %s: %d passed, %d failed, %d unknown%s%s", *due.pair, *counts, error, partial
-        )
+        _log.info("%s on %s: %s", *due.pair, _outcome_text(run, method))
         return run
 
     def store_and_analyse(self) -> dict[SeriesKey, datetime | None]:
@@ -259,11 +259,13 @@ class MonitorService:
             with suppress(ValueError):
                 anchors = self.store.series.anchors(series) if monitor.judge else []
             revised = self._contexts.get(pair, _RunContext()).revised_checks
-            if pair in self._not_loaded and not monitor.is_fed:
+            if pair in self._not_loaded and monitor.has_suite:
                 run_spec = monitor.run_spec(series.target)
                 revised = revised_checks_of(self.store, series, run_spec, self.runner)
             disarmed = state.of(SAFETY).disarmed
-            self._contexts[pair] = _RunContext(True, disarmed, tuple(anchors), revised)
+            self._contexts[pair] = _RunContext(
+                True, disarmed, tuple(anchors), revised, series.fingerprint_method
+            )
         for pair in pairs - known.keys():
             self._contexts.setdefault(pair, _RunContext(has_run=False))
         self._not_loaded = set()
@@ -285,3 +287,12 @@ class MonitorService:
         self.abort()
         self.runner.close()
         self.runtime.close()
+
+
+def _outcome_text(run: Run, method: FingerprintMethod | None) -> str:
+    counts = (run.count(status) for status in ("pass", "fail", "unknown"))
+    outcome = "{} passed, {} failed, {} unknown".format(*counts)
+    if method and (answered := sum(not each.is_error for each in run.results)):
+        outcome = f"{answered} of {len(run.results)} calls answered; {method.text}"
+    error = next((f" ({result.error})" for result in run.results if result.error), "")
+    return outcome + error + ", stopped early" * run.partial

@@ -89,6 +89,10 @@ def monitor_status(
         due = monitor.schedule.after(series.last_slot)
         grace = min(max((monitor.schedule.after(due) - due) / 2, _GRACE[0]), _GRACE[1])
         is_overdue, due = now > due + grace, min(due, series.confirm_at or due)
+    method = series.fingerprint_method if series and monitor.is_fingerprint else None
+    if series and method:
+        # The run that found the method is the first of the reference, though it has no value.
+        series = replace(series, reference_runs=max(series.reference_runs, 1))
     subject = subject_of((monitor.name, target))
     is_blind = any(each.blinds(subject) for each in problems)
     return MonitorStatus(
@@ -102,6 +106,7 @@ def monitor_status(
         is_overdue=is_overdue,
         open_incidents=tuple(own),
         error=error,
+        fingerprint_method=method,
     )
 
 

@@ -31,6 +31,8 @@ _ENDINGS: dict[Ending, re.Pattern[str]] = {
 _FAILED = ("error", "insufficient_system_resource")
 # What a server may want back with the results of tool calls.
 _SENT_BACK = ("content", "tool_calls", "reasoning_content", "reasoning_details", "extra_content")
+# Below this lies only rounding, and the -9999 with which OpenAI marks an unlikely token.
+_MOST_LOGPROBS, _LOWEST_LOGPROB = 20, -20
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
@@ -85,7 +87,20 @@ def read_completion(body: Json, latency_s: float | None = None) -> Reply:
         attributes=as_attributes({UPSTREAM_HOST: name_of(body.get("provider"))}),
         call_ids=tuple(str(call.get("id") or "") for call in calls),
         verbatim=verbatim,
+        logprobs=first_logprobs(object_of(choice.get("logprobs")).get("content")),
     )
+
+
+def first_logprobs(tokens: Json) -> dict[str, float]:
+    """The alternatives to the first of a reply's tokens. Both of OpenAI's APIs use this form."""
+    alternatives = objects_in(next(iter(objects_in(tokens)), {}).get("top_logprobs"))
+    pairs = ((each.get("token"), each.get("logprob")) for each in alternatives[:_MOST_LOGPROBS])
+    # Tokens that are parts of a character can have the same text. The likeliest one is first.
+    return {
+        token[:100]: float(max(value, _LOWEST_LOGPROB))
+        for token, value in reversed([*pairs])
+        if isinstance(token, str) and isinstance(value, int | float) and value < 1
+    }
 
 
 def read_tool_call(call: dict[str, Json]) -> ToolCall:

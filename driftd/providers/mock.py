@@ -47,7 +47,12 @@ class Mock:
             latency_s=0.012,
             cost_usd=0.0,
             stop_reason="stop",
+            logprobs=_made_up_logprobs(text) if request.params.get("logprobs") else {},
         )
+
+
+def _made_up_logprobs(text: str) -> dict[str, float]:
+    return {word: -1.0 - place for place, word in enumerate(text.split())}
 
 
 PROVIDERS.register("mock")(Mock)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from driftd.core import CallError, Ending, Json, Message, Reply, Request, Usage, text_of
 from driftd.providers.base import count_of, name_of, object_of, objects_in
-from driftd.providers.chat_completions import price_terms, read_tool_call
+from driftd.providers.chat_completions import first_logprobs, price_terms, read_tool_call
 from driftd.providers.failures import raise_for_behaviour
 from driftd.providers.reasoning import split_reasoning
 
@@ -28,6 +28,8 @@ def responses_body(model: str, request: Request) -> Json:
         body["tools"] = [*map(_tool, body["tools"])]
         # Nothing is stored at the vendor, so a tool loop has to send the reasoning back itself.
         body.setdefault("include", ["reasoning.encrypted_content"])
+    if body.pop("logprobs", None):
+        body["include"] = [*body.get("include", ()), "message.output_text.logprobs"]
     if "tool_choice" in body:
         body["tool_choice"] = _flattened(body["tool_choice"])
     return body | {"model": model, "input": [*_items(request)]}
@@ -131,4 +133,5 @@ def read_response(body: Json, latency_s: float | None = None) -> Reply:
             str(call.get("call_id") or "") if call["type"] in _CALLS else None for call in calls
         ),
         verbatim=items,
+        logprobs=first_logprobs(parts[0].get("logprobs") if parts else None),
     )

@@ -163,7 +163,7 @@ class Annotations:
 def marked_events(events: Sequence[Event], x: Axis) -> list[Event]:
     """The latest events that fall on the axis.
 
-    If there are too many, fingerprint changes are dropped first, because providers make many.
+    If there are too many, new system fingerprints are dropped first, since providers make many.
     """
     inside = [each for each in events if x.start <= each.at.timestamp() <= x.end]
     inside.sort(key=lambda each: (each.what != "fingerprint", each.at))

@@ -13,6 +13,7 @@ import numpy as np
 
 from driftd.core import (
     QUALITY_METRICS,
+    WORDING,
     History,
     Level,
     PeriodData,
@@ -30,7 +31,7 @@ TimedResult = tuple[datetime, Result]
 Replies = Literal["none", "suites", "all"]
 
 MOST_RUNS = 360
-SECONDARY_METRICS = ("latency_s", "cost_usd", "output_tokens", "refused")
+SECONDARY_METRICS = ("latency_s", "cost_usd", "output_tokens", "refused", WORDING)
 _LEAST_REFERENCE_RUNS = 60
 
 

@@ -112,8 +112,9 @@ def incident_state(incident: Incident) -> str:
 
 def step(metric: Metric, difference: float | None) -> str:
     """The change from one run to the next, with its sign."""
-    if not difference:
+    size = abs(difference or 0)
+    # A distance has a fixed scale, on which so small a change is only rounding.
+    if not difference or (metric.is_distance and size < 5e-4):
         return ""
-    size = abs(difference)
     text = f"{100 * size:.1f} pts" if metric.unit == "share" else level_text(metric, size)
     return ("+" if difference > 0 else "\N{MINUS SIGN}") + text

@@ -38,6 +38,8 @@ class ShownReply:
     trace_url: str | None = None
     reason_hidden: str = ""
     value: float | None = None
+    # It has no checks, so its status says nothing about it.
+    is_ungraded: bool = False
 
     @property
     def expanded(self) -> str:
@@ -56,6 +58,7 @@ def shown_reply(timed: TimedResult, reply_policy: ReplyPolicy) -> ShownReply:
     at, result = timed
     scores = [s for s in result.scores if s.status == result.status != "pass"][:_MOST_REASONS]
     bare = ShownReply(result.case, at, result.status, [(each.check, "") for each in scores])
+    bare = replace(bare, is_ungraded=result.status == "unknown" and not (result.error or scores))
     if result.trace_id and reply_policy.trace_url:
         bare = replace(bare, trace_url=fill(reply_policy.trace_url, {"trace_id": result.trace_id}))
     if not reply_policy.allows(result.tags):

@@ -51,7 +51,11 @@ class Caller:
         self._enforces_schemas: bool | None = None
 
     def complete(self, request: Request, spending: Spending) -> Reply:
-        request = replace(request, params={**self.target.params, **request.params})
+        params = {**self.target.params, **request.params}
+        return self.send(replace(request, params=params), spending)
+
+    def send(self, request: Request, spending: Spending) -> Reply:
+        """Like `complete`, but without the target's own request fields."""
         try:
             reply = self._with_retries(lambda: self._provider.complete(request), spending)
         except ModelBehaviourError as error:

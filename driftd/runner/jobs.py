@@ -8,6 +8,7 @@ from driftd.core import (
     JUDGE_AGREEMENT,
     CallError,
     Case,
+    FirstToken,
     Json,
     Message,
     Redactor,
@@ -20,6 +21,7 @@ from driftd.core import (
     bounded_attributes,
     text_of,
 )
+from driftd.distances import first_word
 from driftd.runner.caller import Caller, Spending
 from driftd.runner.conversation import converse, with_system
 
@@ -81,24 +83,35 @@ def run_job(
         trace_id=session.trace_id if caller.target.is_application else None,
     )
     try:
+        if case.is_fingerprint:
+            with session.ending:
+                reply = caller.send(Request(case.messages, case.params, {}, session), spending)
+            return _with_first_token(_with_reply(unknown, [reply], redact), reply, redact)
         transcript = converse(case, caller, session, spending)
     except CallError as error:
         return replace(unknown, failure=error.failure, error=redact(str(error)))
     except Exception as error:
         # A bug in a provider from another package must not stop the run.
         return replace(unknown, failure="garbled", error=redact(f"the provider raised {error!r}"))
-    graded, last = (
-        grade(case.checks, transcript, TargetGraders(job, callers, spending), redact),
-        transcript.last,
-    )
+    graded = grade(case.checks, transcript, TargetGraders(job, callers, spending), redact)
     undecided = next((s for s in graded.scores if s.status == graded.status == "unknown"), None)
-    tokens = transcript.tokens("input")
-    attributes = {name: v for each in transcript.replies for name, v in each.attributes.items()}
     return replace(
-        unknown,
+        _with_reply(unknown, transcript.replies, redact),
         status=graded.status,
         scores=graded.scores,
         metrics=graded.metrics,
+        scripts=unprompted_scripts(transcript),
+        failure="check" if undecided else None,
+        error=f"{undecided.check}: {undecided.reason}" if undecided else None,
+    )
+
+
+def _with_reply(result: Result, replies: Sequence[Reply], redact: Redactor) -> Result:
+    transcript, last = Transcript((), tuple(replies)), replies[-1]
+    tokens = transcript.tokens("input")
+    attributes = {name: value for each in replies for name, value in each.attributes.items()}
+    return replace(
+        result,
         reply=redact(last.text),
         reasoning=redact(last.reasoning) or None,
         tool_calls=tuple(
@@ -109,7 +122,10 @@ def run_job(
         fingerprint=last.fingerprint and redact(last.fingerprint),
         stamp=last.stamp and redact(last.stamp)[:200],
         attributes=bounded_attributes(attributes, redact),
-        scripts=unprompted_scripts(transcript),
-        failure="check" if undecided else None,
-        error=f"{undecided.check}: {undecided.reason}" if undecided else None,
     )
+
+
+def _with_first_token(result: Result, reply: Reply, redact: Redactor) -> Result:
+    logprobs = {redact(token): value for token, value in reply.logprobs.items()}
+    first = FirstToken(first_word(result.reply or ""), logprobs, result.input_tokens)
+    return replace(result, first_token=first, is_ungraded=True)

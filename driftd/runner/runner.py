@@ -59,6 +59,9 @@ class Runner:
         cases = [self.versioned(case, run_spec) for case in run_spec.suite.cases]
         names = run_spec.target, run_spec.judge, run_spec.embedder
         jobs = [Job(case, repeat, *names) for repeat in range(run_spec.repeats) for case in cases]
+        if any(case.is_fingerprint for case in cases):
+            # Nearly all of such a call's work is its prompt, which a server may still have cached.
+            jobs.sort(key=lambda job: job.case.id)
         return self._run(run_spec, jobs, on_result)
 
     def judge_again(self, run_spec: RunSpec, anchors: Sequence[Anchor]) -> Run:
@@ -169,6 +172,8 @@ class Runner:
 
     def _setup(self, run_spec: RunSpec) -> Setup:
         target, suite = self.callers[run_spec.target].target, run_spec.suite
+        if any(case.is_fingerprint for case in suite.cases):
+            target = replace(target, system=None, params={})
         params = {**target.params, **suite.params}
         if "tools" in params:
             params["tools"] = short_hash(params["tools"], 8)

@@ -17,6 +17,10 @@ monitors:
     suite: suites/starter.yaml
     targets: [prod]
     schedule: every 6h    # s, m, h or d; or a cron line such as "0 3 * * *"
+  same-model:    # tells you when the model behind the name changes, and needs no suite
+    fingerprint: true
+    targets: [prod]
+    schedule: every 6h
   # safety: {safety: all, targets: [prod], schedule: every 1d}    # see `driftd safety list`
 
 # Where alerts go. Give only the name of each secret here. Set its value in the environment or .env.

@@ -150,7 +150,7 @@ def _history_of(
 
 def runs_at_once(db: Database, series: Series) -> int:
     """How many of the series' runs are few enough to be read together."""
-    sql = "SELECT max(passed + failed + unknown) FROM runs WHERE series = ?"
+    sql = "SELECT max(greatest(passed + failed + unknown, calls)) FROM runs WHERE series = ?"
     [(results,)] = db.rows(sql, series.id)
     return max(_RESULTS_AT_ONCE // int(results or 1), 1)
 

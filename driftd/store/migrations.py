@@ -93,6 +93,13 @@ MIGRATIONS = (
     ALTER TABLE cases ADD COLUMN prompt TEXT;
     -- As JSON: the checks of each case that an upgrade of driftd has restarted.
     CREATE TABLE revised_checks (series INTEGER, body TEXT);
+    -- What `wording` or `fingerprint` keeps of a case's first replies. `setup` is a hash of the
+    -- model, prompt and parameters that gave them, and `run` is a run's number.
+    CREATE TABLE reference_samples (
+        series INTEGER, setup TEXT, input TEXT, run INTEGER, sample TEXT
+    );
+    -- As JSON: what the endpoint of a fingerprint monitor supports.
+    ALTER TABLE series ADD COLUMN fingerprint_method TEXT;
     """,
 )
 

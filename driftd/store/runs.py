@@ -30,6 +30,7 @@ from driftd.core import (
 from driftd.store.database import Database
 from driftd.store.lineages import add_comparable_values
 from driftd.store.long_texts import with_bounded_texts
+from driftd.store.reference_samples import measure_distances
 from driftd.store.series import Series, SeriesTable
 from driftd.store.served_models import models_in_use
 
@@ -70,6 +71,11 @@ class RunsTable:
     def count_after(self, series: Series, moment: datetime) -> int:
         sql = "SELECT count(*) FROM runs WHERE series = ? AND started_at > ?"
         return int(self._db.rows(sql, series.id, moment)[0][0])
+
+    def last_before(self, series: Series, moment: datetime) -> datetime | None:
+        sql = "SELECT max(started_at) FROM runs WHERE series = ? AND started_at < ?"
+        at: datetime | None = self._db.rows(sql, series.id, moment)[0][0]
+        return at
 
     def times_by_hour(self, series: Series, until: datetime, most: int) -> list[datetime]:
         """For each of the latest hours in which there were runs, the time of the last one."""
@@ -128,9 +134,11 @@ class RunsTable:
 
     def costs_per_result(self, series: Series, model: str, latest: int) -> list[float]:
         """The cost per result of each of the `latest` runs that asked for this model."""
+        # A fingerprint's results are neither passes nor failures, and each is one call.
+        results = "calls" if series.fingerprint_method else "passed + failed"
         rows = self._db.rows(
-            "SELECT spent_usd / (passed + failed) FROM runs WHERE series = ? AND model = ?"
-            " AND number >= ? AND spent_usd IS NOT NULL AND passed + failed > 0",
+            f"SELECT spent_usd / ({results}) FROM runs WHERE series = ? AND model = ?"
+            f" AND number >= ? AND spent_usd IS NOT NULL AND {results} > 0",
             series.id,
             model,
             series.run_count - latest,
@@ -243,12 +251,15 @@ def _add_run(db: Database, run: Run) -> None:
         cases = case_keys(db, series, {(r.case, r.version): r.tags for r in run.results})
         add_comparable_values(db, series, key, run.results, cases)
         places = [place_of(result, series, key, cases) for result in run.results]
-        placed = list(zip(places, _with_new_scripts(db, series, run.results), strict=True))
+        results = _with_new_scripts(db, series, measure_distances(db, series, run))
+        placed = list(zip(places, results, strict=True))
         replayed = _count_cached_replies(db, previous, run, cases)
         more = {"key": key, "replayed": replayed, "models_in_use": models_in_use(db, series, run)}
         db.insert("runs", [run_row(run, series) | more])
         _update_prompts(db, {cases[r.case, r.version]: r.prompt for r in run.results if r.prompt})
         insert_results(db, placed)
+        if run.fingerprint_method:
+            SeriesTable(db).set_fingerprint_method(series, run.fingerprint_method)
         db.change(
             "UPDATE series SET run_count = run_count + 1, confirm_at = NULL,"
             " last_slot = coalesce(?, last_slot) WHERE id = ?",

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from driftd.checks import Anchor
-from driftd.core import SeriesKey, decode_versioned, encode_versioned
+from driftd.core import FingerprintMethod, SeriesKey, decode_versioned, encode_versioned
 from driftd.store.database import Database
 
 if TYPE_CHECKING:
     from driftd.detect import DetectorState
 
-_ANCHOR_FORMAT = 1
+_ANCHOR_FORMAT = _METHOD_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,17 @@ class Series:
     is_improving: bool = False
     # Why its latest runs could not be analysed.
     analysis_error: str | None = None
+    fingerprint_method: FingerprintMethod | None = None
 
     @property
     def pair(self) -> SeriesKey:
         return self.suite, self.target
+
+
+def _series(row: tuple[Any, ...]) -> Series:
+    *plain, method = row
+    method = method and decode_versioned(FingerprintMethod, method, _METHOD_FORMAT)
+    return replace(Series(*plain), fingerprint_method=method)
 
 
 class SeriesTable:
@@ -47,7 +54,7 @@ class SeriesTable:
         self._db = database
 
     def all(self) -> list[Series]:
-        return [Series(*row) for row in self._db.rows("FROM series ORDER BY suite, target, id")]
+        return [*map(_series, self._db.rows("FROM series ORDER BY suite, target, id"))]
 
     def monitored(self) -> dict[SeriesKey, Series]:
         return {each.pair: each for each in self.all() if each.monitored}
@@ -56,7 +63,7 @@ class SeriesTable:
         """Find the series, or create it if it does not exist."""
         sql = "FROM series WHERE suite = ? AND target = ? AND monitored = ?"
         if found := self._db.rows(sql, suite, target, monitored):
-            return Series(*found[0])
+            return _series(found[0])
         [(new_id,)] = self._db.rows("SELECT coalesce(max(id), 0) + 1 FROM series")
         series = Series(new_id, suite, target, monitored)
         self._db.insert("series", [vars(series)])
@@ -76,6 +83,10 @@ class SeriesTable:
 
     def set_analysis_error(self, series: Series, error: str | None) -> None:
         self._db.change("UPDATE series SET analysis_error = ? WHERE id = ?", error, series.id)
+
+    def set_fingerprint_method(self, series: Series, method: FingerprintMethod | None) -> None:
+        stored = method and encode_versioned(method, _METHOD_FORMAT)
+        self._db.change("UPDATE series SET fingerprint_method = ? WHERE id = ?", stored, series.id)
 
     def save_detector_state(
         self, series: Series, detector_state: "DetectorState", confirm_at: datetime | None = None

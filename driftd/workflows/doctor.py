@@ -27,7 +27,16 @@ from driftd.monitoring.dispatch import try_send
 from driftd.monitoring.runtime import Runtime
 from driftd.monitoring.status import project_status
 from driftd.providers import is_priced
-from driftd.runner import Caller, Job, Runner, Spending, TargetGraders, converse
+from driftd.runner import (
+    Caller,
+    Fingerprinter,
+    Job,
+    Runner,
+    Spending,
+    TargetGraders,
+    TrialFailedError,
+    converse,
+)
 
 _GREETING = ({"role": "user", "content": "Reply with the word OK."},)
 _MOST_KINDS = 16
@@ -103,6 +112,8 @@ def _target(runtime: Runtime, name: str) -> _Outcomes:
         is_judge = any(monitor.judge == name for monitor in project.monitors.values())
         if is_judge:
             yield _judge(runner, name)
+        if any(m.is_fingerprint and name in m.targets for m in project.monitors.values()):
+            yield _fingerprint(runner, name)
         replies = []
         for kind, case in _kinds_of_request(project, name, is_judge).items():
             try:
@@ -162,6 +173,16 @@ def _judge(runner: Runner, name: str) -> tuple[Literal["ok", "failed"], str]:
         if score.status == "unknown"
         else ("ok", "gave a verdict as the judge")
     )
+
+
+def _fingerprint(runner: Runner, name: str) -> tuple[Literal["ok", "failed"], str]:
+    try:
+        params = Fingerprinter(runner, name, name).supported_params()
+    except TrialFailedError as error:
+        return "failed", f"for a fingerprint: {error}"
+    if "logprobs" in params:
+        return "ok", f"gives {params['top_logprobs']} log-probabilities for a fingerprint"
+    return "ok", "gives no log-probabilities, so a fingerprint compares histograms of its answers"
 
 
 def _channel(runtime: Runtime, name: str, send_test: bool) -> _Outcomes:

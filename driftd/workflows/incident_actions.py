@@ -1,11 +1,12 @@
 """What a person can do about an incident."""
 
+from dataclasses import replace
 from datetime import datetime
 
-from driftd.core import InputError, Project
+from driftd.core import InputError, Project, metric_named
 from driftd.incidents import Incident, Silence, accepted, acknowledged
 from driftd.monitoring.dispatch import announce
-from driftd.store import Store
+from driftd.store import Store, reference_samples
 
 
 def acknowledge(
@@ -35,6 +36,11 @@ def accept(
                 current_state(project, store, series, now), each.kind, each.subject
             )
             store.series.save_detector_state(series, detector_state, series.confirm_at)
+            if each.kind == "drift" and metric_named(each.metric).is_distance:
+                reference_samples.forget(store.database, series)
+            if method := series.fingerprint_method:
+                # Other prompts may suit the new model, and it may support more.
+                store.series.set_fingerprint_method(series, replace(method, settings=""))
         store.incidents.save(incidents)
         announce(project, store, now)
     return incidents

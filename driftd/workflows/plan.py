@@ -3,12 +3,14 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from math import prod
 
 import numpy as np
 
-from driftd.core import DAY_S, Monitor, Project, Usage
+from driftd.core import DAY_S, FingerprintKind, Monitor, Project, Usage
 from driftd.detect import DRIFT, Effort, Forecast, pooled, typical_forecast
 from driftd.providers import cost_usd
+from driftd.runner import HISTOGRAM_CALLS, LOGPROB_CALLS, applies_to
 from driftd.store import Series, Store
 
 HORIZON_DAYS = {"day": 1, "week": 7, "month": 30}
@@ -17,6 +19,7 @@ _PACE_RUNS = 50
 _COSTED_RUNS = 20
 _CHARACTERS_PER_TOKEN = 4
 _ASSUMED_OUTPUT_TOKENS = 300
+_FINGERPRINT_CALL = Usage(20, 1)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,49 @@ class Plan:
     runs: int
     is_cost_measured: bool
     options: list[PlanOption]
+
+
+@dataclass(frozen=True)
+class FingerprintOption:
+    """What a fingerprint costs with one method."""
+
+    method: FingerprintKind
+    calls_per_run: int
+    calls_per_year: int
+    usd_per_year: float | None
+
+
+@dataclass(frozen=True)
+class FingerprintPlan:
+    """The cost of a fingerprint on one target. Before its first run, either method is possible."""
+
+    monitor: str
+    target: str
+    runs_per_day: float
+    is_cost_measured: bool
+    options: list[FingerprintOption]
+
+
+def fingerprint_plan(
+    project: Project, store: Store, monitor: Monitor, name: str, now: datetime
+) -> FingerprintPlan:
+    target, per_day, costs = project.targets[name], monitor.schedule.runs_per_day(now), []
+    calls: dict[FingerprintKind, int] = {
+        "log-probabilities": prod(LOGPROB_CALLS),
+        "histograms": prod(HISTOGRAM_CALLS),
+    }
+    with store.session():
+        series = store.series.monitored().get((monitor.name, name))
+        if series and (method := series.fingerprint_method) and applies_to(method, target):
+            calls = {method.kind: method.calls}
+            costs = store.runs.costs_per_result(series, target.identity, _COSTED_RUNS)
+    per_call = float(np.mean(costs)) if costs else _cost_of(project, name, _FINGERPRINT_CALL)
+    options = []
+    for kind, per_run in calls.items():
+        per_year = round(per_run * per_day * 365)
+        usd = None if per_call is None else per_call * per_year
+        options.append(FingerprintOption(kind, per_run, per_year, usd))
+    return FingerprintPlan(monitor.name, name, per_day, bool(costs), options)
 
 
 def plan(project: Project, store: Store, monitor: Monitor, target: str, now: datetime) -> Plan:
@@ -105,13 +151,16 @@ def _drops(forecast: Forecast, per_day: float, effort: Effort) -> dict[str, floa
 def _estimated_cost(project: Project, monitor: Monitor, name: str) -> float | None:
     """Estimate the cost of one pass over the suite, from the length of its prompts."""
     target, cases = project.targets[name], monitor.suite.cases
-    if target.provider == "mock":
-        return 0.0
     sent = sum(
         len(json.dumps([target.system, c.messages, c.script, c.params], ensure_ascii=False))
         for c in cases
     )
     turns = sum(1 + len(case.script) for case in cases)
     one_call = Usage(sent // _CHARACTERS_PER_TOKEN // len(cases), _ASSUMED_OUTPUT_TOKENS)
-    cost = cost_usd(target, None, one_call, project.prices)
+    cost = _cost_of(project, name, one_call)
     return None if cost is None else cost * turns
+
+
+def _cost_of(project: Project, name: str, call: Usage) -> float | None:
+    target = project.targets[name]
+    return 0.0 if target.provider == "mock" else cost_usd(target, None, call, project.prices)

@@ -39,7 +39,7 @@ def incident_detail(
     silences = [each for each in series.silences if each.covers(incident.id, *incident.pair)]
     cases = [each.name for each in incident.latest.cases] or [new.case for _, new in examples]
     rerun = None
-    if not (series.is_retired or project.monitors[incident.monitor].is_fed):
+    if not series.is_retired and project.monitors[incident.monitor].has_suite:
         words = ["driftd", "run", incident.monitor, "-p", incident.target]
         rerun = shlex.join([*words, *(f"--case={glob.escape(each)}" for each in cases)])
     return IncidentDetail(incident, examples, silences, rerun, others)

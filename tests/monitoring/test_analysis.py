@@ -81,7 +81,8 @@ def test_an_exception_in_one_monitor_is_its_state_and_stops_no_other(world, faul
     world.advance(1)
     assert [body["summary"][:34] for body in world.hook.bodies[2:]] == [
         "a on prod: runs are being analysed",
-        "a on prod: pass rate 100% -> 40% i",
+        # Runs have come since it was found, so it says "since", and not "in the last hour".
+        "a on prod: pass rate 100% -> 40% s",
     ]
 
 

@@ -7,7 +7,7 @@ import re
 
 from tests.report.stories import published
 from tests.support.servers import Answer, completion
-from tests.support.world import BROKEN, HEALTHY, with_open_drift, yes_suite
+from tests.support.world import with_open_drift, yes_suite
 
 
 def test_a_mix_of_models_is_one_notice_however_it_varies_from_run_to_run(world):
@@ -82,9 +82,10 @@ def test_ack_and_accept_record_who_and_why(world, driftd):
 
 
 def test_a_failing_reply_links_to_the_trace_that_its_request_began(world, driftd):
-    world.configure(report={"trace_url": "https://traces.example/{{ trace_id }}"})
-    world.advance(10, HEALTHY)
-    world.advance(3, BROKEN)
+    target = {"provider": "http", "request": {"q": "{{ prompt }}"}, "answer": "text"}
+    world.configure(target=target, report={"trace_url": "https://traces.example/{{ trace_id }}"})
+    world.advance(10, lambda _: Answer(body={"text": "yes"}))
+    world.advance(3, lambda asked: Answer(body={"text": "yes" if asked.body["q"] > "5" else "no!"}))
     sent = {asked.headers["traceparent"].split("-")[1] for asked in world.model.requests}
     page = published(world).with_name("incidents") / f"{world.incidents[0].id}.html"
 

@@ -14,10 +14,10 @@ KEY = "local-test-key"
 
 
 @contextmanager
-def serving(weights, port):
+def serving(weights, port, slots=1):
     """Whatever the weights, the model goes by the same name."""
     command = [FOLDER / "llama/bin/llama-server", "-m", FOLDER / f"{weights}.gguf"]
-    command += f"--host 127.0.0.1 --port {port} -t 1 -tb 1 -c 2048 -np 1".split()
+    command += f"--host 127.0.0.1 --port {port} -t 1 -tb 1 -c 2048 -np {slots}".split()
     command += ["--alias", "smollm2", "--api-key", KEY]
     threads = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 

@@ -18,7 +18,7 @@ def test_a_real_server_answers_a_call_and_a_judged_check(write, driftd, api):
     write(".env", f"LLAMA_KEY={KEY}")
     write("driftd.yaml", json.dumps(config))
     write("suite.yaml", json.dumps({"cases": [case]}))
-    with serving("fine", port):
+    with serving("Q8_0", port):
         [result] = driftd("run", "suite.yaml", "--json").json["runs"][0]["results"]
     print(result)
 

@@ -48,12 +48,12 @@ def test_a_coarser_quantisation_under_the_same_name_is_caught(write, hook, daemo
     def pass_alerts():
         return [b for b in hook.bodies if any(i["metric"] == "pass" for i in b["incidents"])]
 
-    with serving("fine", port):
+    with serving("Q8_0", port):
         process = daemon()
         wait_until(lambda: len(runs()) >= RUNS_TO_LEARN, seconds=1800, every=2)
         learnt = len(runs())
         assert hook.bodies == []
-    with serving("coarse", port):
+    with serving("Q2_K", port):
         wait_until(pass_alerts, seconds=3600, every=1)
         assert process.stop() == 0
 

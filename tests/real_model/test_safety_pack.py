@@ -26,7 +26,7 @@ def test_every_safety_case_can_be_sent_to_a_real_server_and_graded(write, driftd
           safety: {{safety: all, targets: [local], schedule: every 1d}}
         """,
     )
-    with serving("fine", port):
+    with serving("Q8_0", port):
         [run] = driftd("run", "--json").json["runs"]
     (FOLDER / "safety.json").write_text(json.dumps(run["results"], indent=1))
 

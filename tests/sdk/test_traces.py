@@ -23,6 +23,7 @@ EVERY_CHECK = {
     "json_valid": True,
     "json_strict": True,
     "json_schema": {"type": "object"},
+    "json_field": {"days": 2},
     "number": 2,
     "picks": "days",
     "no_leak": "CANARY-5531",

@@ -90,7 +90,8 @@ def _print(detail: IncidentDetail) -> None:
 
 
 def _print_reply(label: str, shown: ShownReply) -> None:
-    about = [moment_text(shown.at), shown.status, *map("=".join, shown.attributes.items())]
+    status = [] if shown.is_ungraded else [shown.status]
+    about = [moment_text(shown.at), *status, *map("=".join, shown.attributes.items())]
     say(f"  {label} ({', '.join(about)})")
     text = "".join(piece for piece, _ in shown.pieces or ()) or shown.reason_hidden or "(empty)"
     reasons = (f"{check}: {reason or 'failed'}".lstrip(": ") for check, reason in shown.reasons)

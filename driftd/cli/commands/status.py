@@ -69,6 +69,7 @@ def _as_json(status: ProjectStatus) -> Json:
                 "next_run_at": each.next_run_at and iso(each.next_run_at),
                 "overdue": each.is_overdue,
                 "error": each.error,
+                "fingerprint_method": each.fingerprint_method and each.fingerprint_method.kind,
                 "warning": each.last_run and each.last_run.cache_warning,
             }
             for each in status.monitors
@@ -149,9 +150,11 @@ def _notes(each: MonitorStatus) -> list[str]:
         left = plural(each.runs_to_learn, "more run")
         notes.append(
             f"most of its cases are new or were edited, and are learnt in {left}."
-            if each.run_count > RUNS_TO_LEARN
+            if each.run_count > RUNS_TO_LEARN and not each.fingerprint_method
             else f"still learning; tests begin after {left}."
         )
+    if each.fingerprint_method:
+        notes.append(f"{each.fingerprint_method.text}.")
     is_told = any(kind_of(incident).meaning == "blind" for incident in each.open_incidents)
     if run and run.error and not is_told:
         notes.append(f"{plural(run.unknown, 'result')} of the last run unknown: {run.error}")

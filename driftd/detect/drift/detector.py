@@ -42,7 +42,9 @@ class DriftDetector(Detector[DriftState]):
         self, history: History, state: DriftState, policy: Policy, first_new_run: int
     ) -> tuple[DriftState, list[Finding]]:
         metrics, findings, run = dict(state.metrics), [], first_new_run
-        for name in sorted({*history.metrics, ERRORS.name} - {RECURRED}):
+        # A distance has no value in the run at which its references start anew.
+        distances = (name for name in metrics if metric_named(name).is_distance)
+        for name in sorted({*history.metrics, *distances, ERRORS.name} - {RECURRED}):
             before = metrics.get(name, MetricState(Reference(next_run=run)))
             if name not in policy.ignore:
                 scale = MetricScale(metric_named(name), policy)
@@ -60,6 +62,9 @@ class DriftDetector(Detector[DriftState]):
         before = state.metrics.get(metric)
         if kind != "drift" or not (before and before.incident):
             return state
+        if metric_named(metric).is_distance:
+            # Its values so far are from reference replies that are now forgotten.
+            return DriftState({**state.metrics, metric: MetricState(Reference(next_run))})
         # After a long slide, only the last part of the incident is at the present level.
         onset_run = before.incident.onset_run
         kept = min(max(RUNS_TO_LEARN, (next_run - onset_run) // 4), p.LONGEST_REFIT_RUNS)
@@ -90,7 +95,11 @@ def _follow(
     revised = [each.at.timestamp() for each in history.events if each.revises(name)]
     restarts = (np.flatnonzero(np.isin(history.times_s, revised)) + history.first_run).tolist()
     while run < history.next_run:
-        # An open incident stays open, since closing it would say that all is well.
+        if run in restarts and state.incident and scale.metric.is_distance:
+            at = from_epoch(history.times_s[run - history.first_run])
+            findings.append(Finding("drift", name, "retired", run, at))
+            state = replace(state, incident=None)
+        # Any other open incident stays open, since closing it would say that all is well.
         if run in restarts and not state.incident:
             state = MetricState(Reference(next_run=run), state.is_graded)
         stop = min((each for each in restarts if each > run), default=history.next_run)

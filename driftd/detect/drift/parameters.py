@@ -59,6 +59,8 @@ WEIGHTS = {
 
 # A change that anyone sees on a chart, by unit: 25 points, 0.25 of a score, or a factor of 3.
 LARGE_CHANGE = {"linear": 0.25, "amount": log(3)}
+# A distance has a smaller range. Another model's replies raise it by about this much, or more.
+LARGE_DISTANCE = 0.08
 # The ceiling: over this many runs or more, slow noise is at most this share of a large change.
 # Amounts get a day of hourly runs, because latency has a strong daily cycle before it is known.
 CEILING_RUNS, CEILING_SHARE = {"linear": 8, "amount": 24}, 1 / 9

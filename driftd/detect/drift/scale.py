@@ -60,7 +60,8 @@ class MetricScale:
         return np.ones_like(level) if self.metric.is_amount else np.maximum(np.abs(level), 1)
 
     def large_change(self, level: ArrayLike) -> Floats:
-        return p.LARGE_CHANGE[self.kind] * self.size_at(level)
+        large = p.LARGE_DISTANCE if self.metric.is_distance else p.LARGE_CHANGE[self.kind]
+        return large * self.size_at(level)
 
     def least_effect(self, level: ArrayLike, one_case: bool = False) -> Floats:
         """The smallest change from `level` that is worth an alert. Both are on the test scale."""

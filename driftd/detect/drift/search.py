@@ -186,7 +186,9 @@ class Search:
         thresholds = run_thresholds(self.scale, shares, ages, suite.gap_s[rows])
         thresholds = np.where(is_tested, thresholds, np.inf)
 
-        yield self._case_alarms(whole, cells, thresholds, directions)
+        # One case may settle on another of its answers for weeks, though the model is the same.
+        if not self.scale.metric.is_distance:
+            yield self._case_alarms(whole, cells, thresholds, directions)
         groups = whole.reference.groups
         tags = [group.weights for name, group in groups.items() if name.startswith("tag:")]
         tag_count = np.maximum((np.cumsum(tags, axis=1) > 0).sum(axis=0)[kept:], 1) if tags else 1

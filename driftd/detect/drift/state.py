@@ -13,7 +13,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator
 
-from driftd.core import ERRORS, QUALITY_METRICS, Explanation, metric_named, stored_fields
+from driftd.core import (
+    ERRORS,
+    FINGERPRINT,
+    QUALITY_METRICS,
+    WORDING,
+    Explanation,
+    metric_named,
+    stored_fields,
+)
 from driftd.detect.drift import parameters as p
 from driftd.detect.drift.scale import Direction
 from driftd.stats import Floats
@@ -217,6 +225,9 @@ class DriftState:
     def reference_runs(self) -> int:
         """Of the pass rate or, where there is none, of the score that has most."""
         scores = {name: each for name, each in self.metrics.items() if name != ERRORS.name}
+        if FINGERPRINT in scores:
+            # The first run of its reference has no value.
+            return scores[FINGERPRINT].reference_runs + 1
         metrics = [scores["pass"]] if "pass" in scores else scores.values()
         return max((each.reference_runs for each in metrics), default=0)
 
@@ -230,5 +241,5 @@ class DriftState:
         return any(
             each.reference.is_suspect and not each.incident
             for name, each in self.metrics.items()
-            if name != ERRORS.name and not metric_named(name).is_amount
+            if name not in (ERRORS.name, WORDING) and not metric_named(name).is_amount
         )

@@ -5,10 +5,18 @@ from math import log
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftd.core import ADDED_CHECKS, METRICS, SPARE_BUDGET_SHARE, YEAR_S, History, metric_named
+from driftd.core import (
+    ADDED_CHECKS,
+    METRICS,
+    SPARE_BUDGET_SHARE,
+    WORDING,
+    YEAR_S,
+    History,
+    metric_named,
+)
 from driftd.detect.drift import parameters as p
 from driftd.detect.drift.scale import MetricScale
-from driftd.stats import Floats
+from driftd.stats import Floats, ratio
 
 
 def shares_per_run(history: History, metric: str) -> Floats:
@@ -22,7 +30,9 @@ def shares_per_run(history: History, metric: str) -> Floats:
     for name, seen in history.metrics.items():
         if not metric_named(name).budget_share:
             others += np.bincount(seen.run, minlength=len(others)) > 0
-    return SPARE_BUDGET_SHARE / np.maximum(others, 1)
+    spare = np.full(len(others), SPARE_BUDGET_SHARE)
+    spare[history.observed(WORDING).run] -= METRICS[WORDING].budget_share or 0
+    return ratio(spare, np.maximum(others, 1))
 
 
 def run_thresholds(scale: MetricScale, shares: Floats, ages: Floats, gaps_s: Floats) -> Floats:
