@@ -283,7 +283,7 @@ def _of_distance(lead: str, meaning: str, hidden: tuple[str, ...], method: str) 
 NEW_MODEL = replace(
     _of_distance(
         "the model changed",
-        "The weights, the way they are served, or a hidden prompt are new. Quality may be the same.",
+        "The weights, their serving or a hidden prompt are new. Quality may be the same.",
         ("Cases",),
         "driftd asks its own short prompts, and measures how far the first token of each answer is "
         "from the first runs' answers. A new count of input tokens adds to that distance.",

@@ -3,7 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from benchmarks.distances import Scenario, first_alert
+from benchmarks.distances import Scenario, findings_of, first_alert
+from driftd.core import FirstToken, Result
 from driftd.distances.first_tokens import histogram_distance
 from driftd.distances.wording import sketch, wording_distance
 
@@ -48,3 +49,14 @@ def test_mixed_back_ends_with_jitter_are_quiet_until_a_new_model_comes(method):
     runs = [first_alert(scenario, 60, (7, seed)) for seed in range(4)]
 
     assert all(run is not None and run >= 40 for run in runs)
+
+
+def test_tiny_differences_in_the_first_runs_do_not_delay_a_large_change():
+    def run(shift):
+        first = FirstToken("a", {"a": -1 - shift, "b": -2 + shift})
+        return [Result(f"p{n}", "pass", first_token=first) for n in range(5) for _ in range(4)]
+
+    shifts = [0, 0.101, 0.203, *[0] * 47, 0.9, 0.91, 0.9]
+    findings = findings_of((3600 * n, run(shift)) for n, shift in enumerate(shifts))
+
+    assert [each.run for each in findings] == [51]

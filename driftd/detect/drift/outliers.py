@@ -72,7 +72,10 @@ def outlier_rate(reference: Reference, size: int, series: LevelSeries, start: in
     if series.scale.is_binary:
         return set_aside
     # One stalled call is an outlier in a small group, though the run as a whole is not.
-    is_far = series.residuals[:start] ** 2 > p.OUTLIER_SDS**2 * series.scatter[start] + 1e-18
+    # Where values hardly vary, a run can lie far out and still be too close to matter.
+    least = series.scale.least_effect(series.moments_at(np.array([start]))[0])
+    far = np.maximum(p.OUTLIER_SDS**2 * series.scatter[start], least**2 * series.weights[:start])
+    is_far = series.residuals[:start] ** 2 > far
     return set_aside + float(is_far.sum()) / (start + p.PRIOR_OUTLIER_RUNS)
 
 
