@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-oldest test-real lint wheel docs
+.PHONY: demo test test-oldest test-real test-dockerfile lint wheel docs
 
 demo: $(VENV)/.installed
 	$(BIN)/driftd demo
@@ -21,6 +21,10 @@ test-oldest:
 test-real: $(VENV)/.dev
 	tests/real_model/prepare.sh .real-model
 	$(BIN)/pytest -q -s -m real_model tests/real_model
+
+# Runs the Dockerfile's steps in a clean folder. It needs no container engine.
+test-dockerfile: $(VENV)/.dev
+	$(BIN)/pytest -q -m dockerfile tests/docs
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,11 +1,12 @@
 """Options that several commands take."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Context, Option
+from typer import Argument, BadParameter, Context, Option
 
-from driftd.core import DriftdError
+from driftd.core import DriftdError, parse_duration
 from driftd.files import DecimalMark
 
 
@@ -30,6 +31,27 @@ Dates = Annotated[
     Option(help="The order of day, month and year in dates such as 03/04/26."),
 ]
 Decimals = Annotated[DecimalMark | None, Option(help="The decimal mark in numbers such as 1,250.")]
+ColumnMapping = Annotated[
+    str | None,
+    Option("--columns", help="The file's names for columns, such as time=created_at,value=score."),
+]
+
+
+def _duration(text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise BadParameter(str(error)) from None
+
+
+Window = Annotated[
+    timedelta | None,
+    Option(
+        parser=_duration,
+        metavar="DURATION",
+        help="Gather rows into one run for each such span, such as 1h. For live traffic.",
+    ),
+]
 IncidentOrMonitor = Annotated[
     str,
     Argument(

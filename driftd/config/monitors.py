@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from datetime import timedelta
 from itertools import product
 
 from driftd.checks import is_custom, needs_embedder, needs_judge
@@ -15,6 +16,7 @@ from driftd.core import (
     FINGERPRINT,
     JUDGE_AGREEMENT,
     METRICS,
+    Feed,
     Monitor,
     Policy,
     Project,
@@ -25,6 +27,7 @@ from driftd.core import (
     parse_duration,
     require_known,
 )
+from driftd.files import column_name
 from driftd.providers import is_priced
 
 
@@ -43,6 +46,9 @@ def read_monitor(
             require_known(kind, names, known)
 
     is_fed = not (entry.suite or entry.safety or entry.fingerprint or entry.schedule)
+    if not is_fed and entry.window:
+        problem = "it gathers scores from outside, so the monitor can have no suite or schedule"
+        raise document.error((*at, "window"), f"{problem}; remove one of them")
     if not is_fed:
         check_names("targets", "target", entry.targets, file.targets)
         if not entry.schedule:
@@ -67,6 +73,7 @@ def read_monitor(
         policy=_policy(document, name, entry),
         is_fed=is_fed,
         longest_pause=longest_pause,
+        feed=_feed(document, name, entry, longest_pause),
         safety=tuple(entry.safety),
         is_fingerprint=entry.fingerprint,
     )
@@ -101,6 +108,24 @@ def read_monitor(
         raise document.error(at, 'its suite compares by cosine; name a target with "embedder:"')
     embedder = file.embedder if any(map(needs_embedder, checks)) else None
     return replace(monitor, suite=suite, judge=judge, embedder=embedder)
+
+
+def _feed(
+    document: Document, name: str, entry: MonitorEntry, longest_pause: timedelta | None
+) -> Feed:
+    at = "monitors", name
+    if not entry.window:
+        for key in sorted(entry.model_fields_set & {"attributes", "pass_metric", "keep_text"}):
+            problem = 'it is only for scores from outside that a window gathers; add "window: 1h"'
+            raise document.error((*at, key), problem)
+        return Feed()
+    with document.errors_at((*at, "window")):
+        if (window := parse_duration(entry.window)) < timedelta(seconds=1):
+            raise ValueError("a window lasts at least 1s")
+        if longest_pause and longest_pause < 3 * window:
+            raise ValueError("longest_pause must last at least three windows; change one of them")
+    pass_metric = entry.pass_metric and column_name(entry.pass_metric)
+    return Feed(window, entry.attributes, pass_metric, entry.keep_text)
 
 
 def _check_fingerprint(document: Document, name: str, entry: MonitorEntry) -> None:

@@ -1,5 +1,6 @@
 """Load driftd.yaml."""
 
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,7 @@ from driftd.core import (
     Budget,
     ChannelSpec,
     Digest,
+    Listen,
     Monitor,
     Project,
     ReportSettings,
@@ -23,6 +25,7 @@ from driftd.core import (
     parse_duration,
     require_known,
 )
+from driftd.net import is_loopback
 from driftd.providers import is_priced
 from driftd.safety import adapted_to_target
 
@@ -70,6 +73,7 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
         digest=_digest(document, file),
         heartbeat_url_env=file.heartbeat_url_env,
         metrics_port=file.metrics_port,
+        listen=_listen(document, file),
         keep_replies=keep_replies,
     )
     if file.budget_usd_per_day is not None and with_suites:
@@ -111,6 +115,24 @@ def _digest(document: Document, file: ProjectFile) -> Digest | None:
         require_known("channel", channels, file.channels)
     with document.errors_at(("digest", "schedule")):
         return Digest(Schedule.parse(file.digest.schedule, file.digest.timezone), channels)
+
+
+def _listen(document: Document, file: ProjectFile) -> Listen | None:
+    if file.listen is None:
+        if file.listen_token_env:
+            raise document.error(("listen_token_env",), 'nothing listens; add "listen:"')
+        return None
+    host, _, port = file.listen.rpartition(":")
+    if not (re.fullmatch(r"[\w.-]*|\[[\w:.]+]", host) and re.fullmatch(r"[1-9][0-9]{0,4}", port)):
+        raise document.error(("listen",), "expected a host and a port, such as 127.0.0.1:4318")
+    if int(port) > 65535:
+        raise document.error(("listen",), "a port is at most 65535")
+    listen = Listen(host.strip("[]") or "127.0.0.1", int(port), file.listen_token_env)
+    has_windows = any(each.window for each in file.monitors.values())
+    if has_windows and not (listen.token_env or is_loopback(listen.host)):
+        fix = 'name the variable that holds one, such as "listen_token_env: DRIFTD_TOKEN"'
+        raise document.error(("listen",), f"off loopback, scores need a token; {fix}")
+    return listen
 
 
 def _require_prices(document: Document, project: Project) -> None:

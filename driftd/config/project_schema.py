@@ -49,6 +49,12 @@ def _command(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value
 
 
+def _by_own_name(value: Any) -> Any:
+    names = [value] if isinstance(value, str) else value
+    is_list = isinstance(names, list) and all(isinstance(each, str) for each in names)
+    return dict(zip(names, names, strict=True)) if is_list else value
+
+
 def _true_as_defaults(value: Any) -> Any:
     return (
         {"true": {}, "false": None}.get(value.lower(), value) if isinstance(value, str) else value
@@ -165,6 +171,18 @@ class MonitorEntry(Schema):
         description="Such as `3d`. How long scores from outside may fail to arrive before you are "
         "told. The default is learnt from their rhythm.",
     )
+    window: str | None = Field(
+        None,
+        description="Such as `1h`, or down to `1s`. Scores from outside are gathered into one run "
+        "for each such span.",
+    )
+    attributes: Annotated[dict[Name, str], BeforeValidator(_by_own_name)] = Field(
+        {},
+        max_length=MOST_ATTRIBUTES,
+        description="With `window`: the attributes to keep, as a list, or by the name to show.",
+    )
+    pass_metric: str | None = Field(None, description="With `window`: the metric that is `pass`.")
+    keep_text: bool = Field(False, description="With `window`: also store prompts and replies.")
 
 
 class ReportEntry(Schema):
@@ -226,6 +244,14 @@ class ProjectFile(Schema):
     )
     metrics_port: int | None = Field(
         None, ge=1, le=65535, description="Serves /metrics and /healthz on loopback."
+    )
+    listen: str | None = Field(
+        None,
+        description="Such as `127.0.0.1:4318`. The daemon takes scores there, and serves /metrics "
+        "and /healthz.",
+    )
+    listen_token_env: EnvName | None = Field(
+        None, description="The variable that holds the token which senders of scores must give."
     )
     keep_replies: str | None = Field(
         None, description="Such as `90d`. Older reply text is deleted; scores never are."

@@ -1,5 +1,6 @@
 """The types that nearly every other package shares, the errors and the registry."""
 
+from driftd.core.arrivals import Arrival, Refusal, arrival_id
 from driftd.core.attributes import (
     MOST_ATTRIBUTES,
     SERVED_MODEL,
@@ -20,7 +21,14 @@ from driftd.core.cases import (
     Suite,
     is_judged,
 )
-from driftd.core.errors import DeliveryError, DriftdError, InputError, require_known, unknown_name
+from driftd.core.errors import (
+    DeliveryError,
+    DriftdError,
+    InputError,
+    TooLargeError,
+    require_known,
+    unknown_name,
+)
 from driftd.core.findings import (
     INTERVAL_LEVEL,
     MOST_NAMED_CASES,
@@ -57,6 +65,8 @@ from driftd.core.projects import (
     Budget,
     ChannelSpec,
     Digest,
+    Feed,
+    Listen,
     Monitor,
     Policy,
     Price,
@@ -113,12 +123,14 @@ from driftd.core.transcripts import (
     text_of,
 )
 from driftd.core.values import Json, map_texts, short_hash
+from driftd.core.windows import DEFAULT_WINDOW, LEAST_IN_A_RUN, MOST_IN_A_RUN, Gathered, gathered
 
 __all__ = [
     "ADDED_CHECKS",
     "APPLICATIONS",
     "CONTROL",
     "DAY_S",
+    "DEFAULT_WINDOW",
     "ERRORS",
     "FINGERPRINT",
     "INTERVAL_LEVEL",
@@ -126,9 +138,11 @@ __all__ = [
     "LARGEST_VALUE",
     "LATEST_RUNS",
     "LATEST_TIME_ZONE",
+    "LEAST_IN_A_RUN",
     "METRICS",
     "MOST_ATTRIBUTES",
     "MOST_CASES",
+    "MOST_IN_A_RUN",
     "MOST_NAMED_CASES",
     "PRICES",
     "QUALITY_METRICS",
@@ -146,6 +160,7 @@ __all__ = [
     "UPSTREAM_HOST",
     "WORDING",
     "YEAR_S",
+    "Arrival",
     "AttributeCause",
     "Attribution",
     "Budget",
@@ -164,14 +179,17 @@ __all__ = [
     "Event",
     "Explanation",
     "Failure",
+    "Feed",
     "Finding",
     "FingerprintKind",
     "FingerprintMethod",
     "FirstToken",
+    "Gathered",
     "History",
     "InputError",
     "Json",
     "Level",
+    "Listen",
     "Message",
     "Metric",
     "Monitor",
@@ -184,6 +202,7 @@ __all__ = [
     "Price",
     "Project",
     "Redactor",
+    "Refusal",
     "Registry",
     "Reply",
     "ReportSettings",
@@ -207,10 +226,12 @@ __all__ = [
     "Status",
     "Suite",
     "Target",
+    "TooLargeError",
     "ToolCall",
     "TrackedCase",
     "Transcript",
     "Usage",
+    "arrival_id",
     "as_attributes",
     "as_read",
     "bounded_attributes",
@@ -222,6 +243,7 @@ __all__ = [
     "encode_versioned",
     "failure_identity",
     "from_epoch",
+    "gathered",
     "is_blank",
     "is_judged",
     "iso",

@@ -53,3 +53,7 @@ class DeliveryError(Exception):
         self.is_permanent, self.retry_after_s = is_permanent, retry_after_s
         # The recipients that need no further attempt.
         self.reached = reached
+
+
+class TooLargeError(InputError):
+    """A request is past one of the stated limits on its size."""

@@ -88,6 +88,28 @@ class Policy:
 
 
 @dataclass(frozen=True)
+class Feed:
+    """How a fed monitor takes in its scores."""
+
+    # None means that each time in a file, and each `log_score`, is a run of its own.
+    window: timedelta | None = None
+    # The attributes to keep: by the name to show, the name that the sender uses.
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    # The metric that is stored as `pass`.
+    pass_metric: str | None = None
+    keeps_text: bool = False
+
+
+@dataclass(frozen=True)
+class Listen:
+    """Where the daemon takes scores, and the name of the secret that senders must give."""
+
+    host: str
+    port: int
+    token_env: str | None = None
+
+
+@dataclass(frozen=True)
 class Monitor:
     """A suite that runs on a schedule against some targets, and is watched for drift."""
 
@@ -107,6 +129,7 @@ class Monitor:
     is_fed: bool = False
     # How long its scores may fail to arrive. None means that this is learnt from their rhythm.
     longest_pause: timedelta | None = None
+    feed: Feed = field(default_factory=Feed)
     # The safety categories and template files, as the config names them.
     safety: tuple[str, ...] = ()
     # It asks driftd's own prompts, to see whether the model is still the same.
@@ -187,6 +210,7 @@ class Project:
     digest: Digest | None = None
     heartbeat_url_env: str | None = None
     metrics_port: int | None = None
+    listen: Listen | None = None
     keep_replies: timedelta | None = None
 
     @property

@@ -85,6 +85,7 @@ class Daemon:
                 if pair in self._jobs:
                     self._jobs[pair].confirm_at(moment)
             self._scheduler.run_pending()
+            workers.wake_for_scores()
             self._close_replaced_services()
             self._watch_threads(workers)
             if (new_status := self._status) != status:

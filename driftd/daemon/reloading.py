@@ -63,10 +63,13 @@ class Reloader:
 
     def _successor(self, old: MonitorService) -> MonitorService:
         project = self._load()
-        for key in ("data_dir", "metrics_port"):
+        for key in ("data_dir", "metrics_port", "listen"):
             if getattr(project, key) != getattr(old.project, key):
-                raise InputError("data_dir and metrics_port change only with a restart")
-        return MonitorService(Runtime(project, old.runtime.clock, old.store), old.spending_limit)
+                raise InputError("data_dir, metrics_port and listen change only with a restart")
+        service = MonitorService(Runtime(project, old.runtime.clock, old.store), old.spending_limit)
+        # Reading the token now makes a missing one a reason to keep the old config.
+        _ = service.intake
+        return service
 
 
 def _pairs(project: Project) -> set[SeriesKey]:

@@ -24,6 +24,8 @@ _REPEAT_ERROR_S = 600
 # The analyser runs this often even without new runs, because silences expire and commands in other
 # processes add to the outbox.
 _ANALYSIS_INTERVAL_S = 30.0
+_SCORES_INTERVAL_S = 2.0
+_REPORT_REST_FACTOR, _LONGEST_REPORT_REST_S = 9, 60.0
 _MAINTENANCE_S = 600.0
 # How long an alert waits for its target's other runs, whose findings may belong in the same alert.
 _GROUP_WAIT_S = 60.0
@@ -94,7 +96,8 @@ class Workers:
         # The status after the last analysis that succeeded.
         self.status: ProjectStatus | None = None
         self._pending_since: dict[str, float] = {}
-        self._maintenance_due = 0.0
+        self._maintenance_due = self._report_rests_until = self._woken_at = 0.0
+        self._has_unreported_runs = False
         # Notices about problems have their own threads, because the others may be waiting for the
         # database.
         self._senders: dict[tuple[Queue, str], Worker] = {}
@@ -150,6 +153,9 @@ class Workers:
         # Read this before storing runs. A run that ends in between is then either stored or still
         # counted as busy.
         busy = self._busy_targets()
+        if intake := service.intake:
+            intake.has_news = False
+            intake.note_refusals()
         try:
             with service.reviewed():
                 analysed = service.store_and_analyse()
@@ -159,6 +165,8 @@ class Workers:
                 if is_maintenance_due := time.monotonic() >= self._maintenance_due:
                     do_maintenance(service.project, store, clock())
                     self._maintenance_due = time.monotonic() + _MAINTENANCE_S
+                if intake:
+                    intake.load_metrics()
                 status = project_status(service.project, store, clock())
         except Exception:
             # A database that cannot be written may still hold alerts that can be read.
@@ -166,12 +174,27 @@ class Workers:
             raise
         self.status = status = replace(status, problems=store.state.read().problems)
         waiting = [each.name for each in status.channels if each.waiting]
-        if analysed or waiting or is_maintenance_due or not status.is_working:
+        # Windows may close every second, and their pages must not take all the time.
+        self._has_unreported_runs |= bool(analysed)
+        is_fed = all(service.project.monitors[name].is_fed for name, _ in analysed)
+        is_rested = not is_fed or time.monotonic() >= self._report_rests_until
+        is_report_due = (self._has_unreported_runs or not status.is_working) and is_rested
+        if is_report_due or waiting or is_maintenance_due:
+            self._has_unreported_runs = False
             self._reporter.wake()
         self._wake_senders(store.outbox, waiting)
         if analysed and status.is_working:
             self._heartbeat_sender.wake()
-        return 1.0 if self._pending_since else _ANALYSIS_INTERVAL_S
+        windows = (each.feed.window for each in service.project.monitors.values())
+        waits_s = [_ANALYSIS_INTERVAL_S, *(each.total_seconds() for each in windows if each)]
+        return 1.0 if self._pending_since else min(waits_s)
+
+    def wake_for_scores(self) -> None:
+        """Scores are stored soon after they come, but many requests' scores at once."""
+        intake, now = self.service.intake, time.monotonic()
+        if intake and intake.has_news and now >= self._woken_at + _SCORES_INTERVAL_S:
+            self._woken_at = now
+            self.analyser.wake()
 
     def _targets_to_wait_for(self, busy: set[str]) -> set[str]:
         """The busy targets whose alerts are held back, unless an alert has waited too long."""
@@ -206,7 +229,10 @@ class Workers:
         return None if retry_at is None else max((retry_at - clock()).total_seconds(), 0.1)
 
     def _publish(self) -> None:
+        began = time.monotonic()
         publish(self.service.project, self.service.store, self.service.runtime.clock())
+        rest_s = min(_REPORT_REST_FACTOR * (time.monotonic() - began), _LONGEST_REPORT_REST_S)
+        self._report_rests_until = time.monotonic() + rest_s
 
     def _send_heartbeat(self) -> None:
         if self.service.heartbeat:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from driftd.files.permissions import apply_normal_umask, writing_in
@@ -28,3 +28,11 @@ def write_atomically(path: Path, content: str | bytes, durable: bool = False) ->
         if durable:
             file.flush()
             os.fsync(file.fileno())
+    if durable:
+        # The file's new name is in its folder, which has to reach the disk too.
+        folder = os.open(path.absolute().parent, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # Some file systems cannot do this, and have no need to.
+                os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -46,6 +46,14 @@ class Table:
     rows: Iterator[tuple[int, list[str]]]
 
 
+class NoHeaderError(InputError):
+    """No line is the header that was looked for."""
+
+    def __init__(self, message: str, first_cells: list[str]) -> None:
+        super().__init__(message)
+        self.first_cells = first_cells
+
+
 def column_name(text: str) -> str:
     return "_".join(text.lower().split())
 
@@ -103,7 +111,8 @@ def read_table(
             return Table(header, delimiter, rows)
     first = next((line.strip() for line in top if line.strip()), "")
     found = f'it begins "{first[:80]}"' if first else "the file is empty"
-    raise error_in(path, 1, f"expected a header with {wanted}, but {found}")
+    error = error_in(path, 1, f"expected a header with {wanted}, but {found}")
+    raise NoHeaderError(str(error), [column_name(c.strip('"')) for c in re.split("[,;\t|]", first)])
 
 
 def _rows(

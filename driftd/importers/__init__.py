@@ -1,6 +1,8 @@
 """Read results from scores files and from other tools."""
 
+from driftd.importers.admission import Admission
 from driftd.importers.calls import call_result
+from driftd.importers.column_names import OF_ONE_RESULT, ColumnNames
 from driftd.importers.dates import DateOrder
 from driftd.importers.layouts import wanted_columns
 from driftd.importers.score_columns import (
@@ -13,6 +15,9 @@ from driftd.importers.scores import Scores, with_verdicts
 from driftd.importers.sources import NoHistoryError, Source, find_sources, read_runs
 
 __all__ = [
+    "OF_ONE_RESULT",
+    "Admission",
+    "ColumnNames",
     "DateOrder",
     "NoHistoryError",
     "Scores",

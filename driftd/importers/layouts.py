@@ -31,9 +31,12 @@ def wanted_columns(header: Collection[str]) -> list[str]:
     return known + others[:_MOST_METRIC_COLUMNS]
 
 
-def as_scores(columns: Columns) -> Columns:
-    """The header that is returned has `time` and `value` in place of what they were made from."""
-    return _one_value_a_row(_with_one_time(columns))
+def as_scores(columns: Columns, kept: Collection[str]) -> Columns:
+    """The header that is returned has `time` and `value` in place of what they were made from.
+
+    The `kept` columns describe a row, and are no metrics.
+    """
+    return _one_value_a_row(_with_one_time(columns), kept)
 
 
 def _with_one_time(columns: Columns) -> Columns:
@@ -54,10 +57,10 @@ def _with_one_time(columns: Columns) -> Columns:
     return replace(columns, header=header, text={**text, "time": time})
 
 
-def _one_value_a_row(columns: Columns) -> Columns:
+def _one_value_a_row(columns: Columns, kept: Collection[str]) -> Columns:
     """Stack a table that has a column for each metric."""
     others = (n for n in columns.text if n not in (*SCORE_COLUMNS, *_TIME_COLUMNS))
-    metrics = [name for name in others if _holds_numbers(columns.text[name])]
+    metrics = [n for n in others if n not in kept and _holds_numbers(columns.text[n])]
     if "value" in columns.header or not metrics:
         return columns
     parts = [columns.text[name] for name in metrics]
@@ -71,7 +74,7 @@ def _one_value_a_row(columns: Columns) -> Columns:
     text = {
         name: Column(each.distinct, np.tile(each.codes, len(parts)))
         for name, each in columns.text.items()
-        if name in SCORE_COLUMNS
+        if name in (*SCORE_COLUMNS, *kept)
     }
     text["metric"] = Column(metrics, np.repeat(np.arange(len(parts)), size))
     text["value"] = Column(texts.tolist(), values)

@@ -1,25 +1,32 @@
 """Validate the columns of a scores file, and arrange them into one series per suite and model."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
 from driftd.core import (
+    DEFAULT_WINDOW,
     ERRORS,
     LARGEST_VALUE,
     MOST_CASES,
     RUN_MEAN,
+    Arrival,
+    Feed,
     History,
     InputError,
     Observations,
     ScoreTable,
+    SeriesKey,
     TrackedCase,
+    arrival_id,
     from_epoch,
+    gathered,
     iso,
     metric_named,
     storable,
@@ -34,6 +41,8 @@ from driftd.files import (
     shown_path,
     split_tags,
 )
+from driftd.importers.admission import Admission
+from driftd.importers.column_names import OF_ONE_RESULT, langfuse_scores, mapping_hint
 from driftd.importers.dates import DateOrder, read_times
 from driftd.importers.layouts import SCORE_COLUMNS, as_scores
 from driftd.importers.score_columns import REQUIRED
@@ -151,13 +160,25 @@ class Scores:
     """A scores file in which every row has been validated."""
 
     def __init__(
-        self, columns: Columns, dates: DateOrder | None = None, decimal: DecimalMark | None = None
+        self,
+        columns: Columns,
+        dates: DateOrder | None = None,
+        decimal: DecimalMark | None = None,
+        window: timedelta | None = None,
+        kept: Collection[str] = (),
     ) -> None:
-        self._columns = columns = as_scores(columns)
+        """With `window`, each row is a result of its own, and times are gathered into runs."""
+        self.window, self._notes, self._kept = window, list[str](), set[str]()
+        if exported := langfuse_scores(columns):
+            (columns, self._notes), self.window = exported, window or DEFAULT_WINDOW
+        self._columns = columns = as_scores(columns, kept)
         path = columns.path
         if columns.header and (missing := sorted(REQUIRED - {*columns.header})):
-            has = ", ".join(columns.header[:12])
-            raise InputError(f'{shown_path(path)} has no "{missing[0]}" column, only: {has}')
+            raise InputError(
+                f'{shown_path(path)} has no "{missing[0]}" column, only: '
+                f"{', '.join(columns.header[:12])}. "
+                f"If it has another name, add: {mapping_hint(columns.header, missing)}"
+            )
         self.row_count = len(columns.text["time"].codes) if columns.header else 0
         self._suite = self._names("suite", path.name.partition(".")[0])
         self._model, self._case = self._names("model", "model"), self._names("case", RUN_MEAN)
@@ -179,8 +200,8 @@ class Scores:
     @property
     def notes(self) -> list[str]:
         """Notes on anything that was read in a way that the user may not expect."""
-        notes = []
-        if ignored := [name for name in self._columns.header if name and name not in SCORE_COLUMNS]:
+        notes, read = [*self._notes], (*SCORE_COLUMNS, *self._columns.text.keys() & self._kept)
+        if ignored := [name for name in self._columns.header if name and name not in read]:
             notes.append(
                 f"ignored the columns {', '.join(ignored)}; driftd reads {', '.join(SCORE_COLUMNS)}"
             )
@@ -194,6 +215,11 @@ class Scores:
                 ) != name:
                     notes.append(f'"{other}" and "{name}" are taken as different names')
                     break
+        for name in filter(lambda name: metric_named(name).is_distance, self._metric.distinct):
+            notes.append(
+                f'"{name}" is read as driftd\'s own distance, in which only a rise is drift. '
+                "If it is a score of yours, give it another name"
+            )
         if blanks := int(np.isnan(self._values).sum()):
             notes.append(f"{blanks:,} of the values are blank or NaN, and count as unknown")
         return notes
@@ -204,20 +230,61 @@ class Scores:
             time = iso(from_epoch(self._times_s[row]))
             raise self._columns.error(row, f"the time {time} is in the future; correct it")
 
-    def series(self) -> Iterator[ScoreSeries]:
+    def series(self, only: Collection[SeriesKey] | None = None) -> Iterator[ScoreSeries]:
         """Yield one series for each suite and model, sorted by name."""
-        names = self._case, self._metric, self._repeat, self._tags
-        file = ScoreRows(self._times_s, self._values, *names)
-        pairs = self._suite.codes.astype(np.int64) * len(self._model.distinct) + self._model.codes
-        order = np.argsort(pairs, kind="stable")
-        for rows in filter(len, np.split(order, np.flatnonzero(np.diff(pairs[order])) + 1)):
-            if self._repeating_cases(rows) > MOST_CASES:
+        case, repeat, times_s = self._case, self._repeat, self._times_s
+        if self.window:
+            case, times_s = self._pools(np.ones(self.row_count, bool)), times_s.copy()
+            repeat = Column([""], np.zeros(self.row_count, np.uint8))
+        file = ScoreRows(times_s, self._values, case, self._metric, repeat, self._tags)
+        for (suite, model), rows in self.rows_by_series().items():
+            if only is not None and (suite, model) not in only:
+                continue
+            if self.window:
+                times_s[rows] = _window_starts(self._times_s[rows], self.window)
+            elif self._repeating_cases(rows) > MOST_CASES:
                 raise self._columns.error(
                     rows[0],
                     f"over {MOST_CASES:,} cases of one suite come in several runs; split it",
                 )
-            suite, model = (c.distinct[c.codes[rows[0]]] for c in (self._suite, self._model))
             yield ScoreSeries(suite, model, file, rows)
+
+    def rows_by_series(self) -> dict[SeriesKey, Ints]:
+        suite, model = self._suite, self._model
+        pairs = suite.codes.astype(np.int64) * len(model.distinct) + model.codes
+        order = np.argsort(pairs, kind="stable")
+        parts = filter(len, np.split(order, np.flatnonzero(np.diff(pairs[order])) + 1))
+        return {
+            (suite.distinct[suite.codes[r[0]]], model.distinct[model.codes[r[0]]]): r for r in parts
+        }
+
+    def arrivals(self, rows: Ints, to: SeriesKey, feed: Feed) -> Iterator[Arrival]:
+        """These rows as results for a window. A row that comes in another file too has one id."""
+        admission, seen = Admission(feed), Counter[int]()
+        columns = {name: each for name, each in self._columns.text.items() if name != "value"}
+        columns |= {"case": self._case, "metric": self._metric, "tags": self._tags}
+        self._kept = {*OF_ONE_RESULT, *map(column_name, feed.attributes.values())}
+        for row in rows.tolist():
+            given = {name: each.distinct[each.codes[row]] for name, each in columns.items()}
+            time_s, value = float(self._times_s[row]), float(self._values[row])
+            case = None if TrackedCase(given["case"]).is_pool else given["case"]
+            parts = time_s, value, case, given["tags"], given.get("trace_id")
+            key = arrival_id(given.get("id") or parts, given["metric"])
+            arrival = Arrival(
+                arrival_id(key, seen[key]) if seen[key] and not given.get("id") else key,
+                *to,
+                time_s,
+                {given["metric"]: value},
+                case=case,
+                tags=split_tags(given["tags"]),
+                attributes=given,
+                **{name: given.get(name) or None for name in OF_ONE_RESULT[1:]},  # type: ignore[arg-type]
+            )
+            seen[key] += 1
+            if fault := admission.admit(arrival, time_s):
+                raise self._columns.error(row, fault)
+            yield arrival
+        self._notes += admission.notes
 
     def _repeating_cases(self, rows: Ints) -> int:
         """Cases that come in only one run are pooled, so there may be any number of those."""
@@ -234,6 +301,10 @@ class Scores:
         is_pool = case.codes == case.distinct.index(RUN_MEAN)
         if len(np.unique(tags.codes[is_pool])) < 2:
             return case
+        return self._pools(is_pool)
+
+    def _pools(self, is_pool: Bools) -> Column:
+        case, tags = self._case, self._tags
         pools = [TrackedCase.pool(split_tags(text)).id for text in tags.distinct]
         names, codes = np.unique([*case.distinct, *pools], return_inverse=True)
         place = np.where(is_pool, tags.codes.astype(np.int64) + len(case.distinct), case.codes)
@@ -320,6 +391,15 @@ def with_verdicts(table: ScoreTable, pass_metric: str | None) -> tuple[ScoreTabl
         "are still stored and watched. Use --pass-metric NAME to treat another metric as pass"
     )
     return replace(table, verdict=None), note if values.keys() - {"error"} else None
+
+
+def _window_starts(times_s: Floats, window: timedelta) -> Floats:
+    """For each time, the start of the run that it is gathered into."""
+    order, starts, start_s = np.argsort(times_s, kind="stable"), np.empty(len(times_s)), -1.0
+    for each in gathered(times_s[order].tolist(), window, is_final=True):
+        start_s = max(each.start_s, start_s + 1e-3)
+        starts[order[each.first : each.stop]] = start_s
+    return starts
 
 
 def _dense(codes: Ints) -> tuple[Ints, Ints]:

@@ -8,6 +8,7 @@ from typing import Literal
 from driftd.core import InputError
 from driftd.files import reading, shown_path
 from driftd.importers import promptcheck, promptfoo, promptseal, promptvault
+from driftd.importers.column_names import ColumnNames
 from driftd.importers.other_tools import ImportedRuns, open_sqlite, read_json
 from driftd.importers.score_columns import has_score_header, is_parquet
 
@@ -39,13 +40,13 @@ class Source:
     kind: Kind
 
 
-def find_sources(path: Path) -> tuple[list[Source], list[InputError]]:
+def find_sources(path: Path, names: ColumnNames) -> tuple[list[Source], list[InputError]]:
     """Return the sources at the path, and an error for each other data file if it is a folder."""
     if not path.exists():
         raise InputError(f"there is no file or folder {shown_path(path)}")
     if not path.is_dir():
         try:
-            return [Source(path, _kind_of(path))], []
+            return [Source(path, _kind_of(path, names))], []
         except NoHistoryError as error:
             raise InputError(f"{error}. {_SUPPORTED_FORMATS}.") from None
     for runs in (path, path / "runs"):
@@ -59,9 +60,9 @@ def find_sources(path: Path) -> tuple[list[Source], list[InputError]]:
         name = file.name.lower().removesuffix(".gz")
         if file.is_file() and (name.endswith((*_TABLES, *_DATABASES, ".json")) or is_parquet(file)):
             try:
-                if name.endswith(_TABLES) and not has_score_header(file):
+                if name.endswith(_TABLES) and not has_score_header(file, names):
                     raise NoHistoryError(f'{shown_path(file)} has no "time" and "value"')
-                sources.append(Source(file, _kind_of(file)))
+                sources.append(Source(file, _kind_of(file, names)))
             except InputError as error:
                 others.append(error)
     if not sources and all(isinstance(each, NoHistoryError) for each in others):
@@ -78,7 +79,7 @@ def _is_promptseal_home(folder: Path) -> bool:
     return any((folder / name).exists() for name in ("baseline.json", "audit.log"))
 
 
-def _kind_of(path: Path) -> Kind:
+def _kind_of(path: Path, names: ColumnNames) -> Kind:
     with reading(path), path.open("rb") as file:
         start = file.read(len(_SQLITE))
     if start == _SQLITE:
@@ -88,7 +89,7 @@ def _kind_of(path: Path) -> Kind:
         raise NoHistoryError(f"{shown_path(path)} is a DuckDB database; {fix}")
     if path.suffix.lower() in _DATABASES:
         raise NoHistoryError(f"{shown_path(path)} is not an SQLite database")
-    return _kind_of_json(path) if path.suffix.lower() == ".json" else "scores"
+    return _kind_of_json(path, names) if path.suffix.lower() == ".json" else "scores"
 
 
 def _kind_of_database(path: Path) -> Kind:
@@ -106,9 +107,9 @@ def _kind_of_database(path: Path) -> Kind:
     )
 
 
-def _kind_of_json(path: Path) -> Kind:
+def _kind_of_json(path: Path, names: ColumnNames) -> Kind:
     with suppress(InputError):
-        if has_score_header(path):
+        if has_score_header(path, names):
             return "scores"
     if isinstance(data := read_json(path), dict):
         if {"meta", "results"} <= data.keys() or {"run_id", "run"} <= data.keys():

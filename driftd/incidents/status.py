@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from driftd.core import RUNS_TO_LEARN, FingerprintMethod, Level, RunSummary, SeriesKey
+from driftd.core import RUNS_TO_LEARN, FingerprintMethod, Level, Refusal, RunSummary, SeriesKey
 from driftd.incidents.incident import Incident, Silence
 from driftd.incidents.kinds import KINDS, kind_of, worst_first
 from driftd.incidents.problems import Problem
@@ -88,6 +88,8 @@ class MonitorStatus:
     error: str | None = None
     pass_rate: Level | None = None
     fingerprint_method: FingerprintMethod | None = None
+    # Results from outside that are in no run yet.
+    waiting: int = 0
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,7 @@ class ProjectStatus:
     # Monitors and targets that have a history but are no longer in the config.
     orphans: tuple[SeriesKey, ...] = ()
     problems: tuple[Problem, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
 
     @property
     def why_not_working(self) -> str | None:

@@ -43,6 +43,7 @@ _OUTAGES = {
     "rejected": "requests are rejected",
     "garbled": "answers cannot be read",
     "check": "checks cannot be evaluated",
+    "reported": "the application reports errors",
 }
 SHAPE_TEXTS = {
     "step": "a sudden step",

@@ -5,7 +5,16 @@ from datetime import datetime, timedelta
 
 from driftd.alerts import analysis_section, drop_at_edit_section, new_method_section
 from driftd.checks import refreshed_anchors
-from driftd.core import History, Monitor, Project, SeriesKey, from_epoch, iso, one_line
+from driftd.core import (
+    DEFAULT_WINDOW,
+    History,
+    Monitor,
+    Project,
+    SeriesKey,
+    from_epoch,
+    iso,
+    one_line,
+)
 from driftd.detect import DRIFT, SAFETY, first_needed_run
 from driftd.incidents import headline
 from driftd.monitoring.attribution import with_attribute
@@ -18,7 +27,7 @@ from driftd.monitoring.dispatch import (
 from driftd.monitoring.model_changes import note_model_changes
 from driftd.monitoring.replay import find_incidents, with_level_now
 from driftd.monitoring.restarts import drop_at_edit
-from driftd.store import Series, Store, is_store_fault
+from driftd.store import Series, Store, gathering, is_store_fault
 
 _log = logging.getLogger(__name__)
 _CONFIRM_AFTER = timedelta(hours=1)
@@ -27,20 +36,26 @@ _CONFIRM_AFTER = timedelta(hours=1)
 def analyse_new_runs(
     project: Project, store: Store, now: datetime
 ) -> dict[SeriesKey, datetime | None]:
-    """Analyse every series that has new runs.
+    """Gather the windows that have ended into runs, and analyse every series that has new runs.
 
     Returns each series that was analysed, with the time of its confirming run if it needs one. An
     exception in one series is stored as that series' error, and the others are still analysed.
     """
-    analysed = {}
+    analysed, waiting = {}, store.waiting.counts()
     for pair, series in store.series.monitored().items():
-        if series.analysed_count < series.run_count and series.suite in project.monitors:
-            try:
+        if (monitor := project.monitors.get(series.suite)) is None:
+            continue
+        try:
+            if monitor.is_fed and series.id in waiting:
+                window = monitor.feed.window or DEFAULT_WINDOW
+                gathering.close_windows(store.database, series, window, now)
+                series = store.series.get_or_create(*pair, monitored=True)
+            if series.analysed_count < series.run_count:
                 analysed[pair] = _analyse(project, store, series, now)
-            except Exception as error:
-                if is_store_fault(error):
-                    raise
-                _record_outcome(project, store, series, error, now)
+        except Exception as error:
+            if is_store_fault(error):
+                raise
+            _record_outcome(project, store, series, error, now)
     note_model_changes(project, store, analysed)
     return analysed
 

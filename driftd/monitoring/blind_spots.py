@@ -115,7 +115,8 @@ def _feeds_that_never_began(
     for subject, monitor in awaited_feeds(project, last_runs).items():
         allowed = monitor.longest_pause or _LONGEST_LEARNT_PAUSE
         if now - state.awaited_since.get(subject, now) > allowed:
-            cause = f"{subject}: none has ever arrived, in over {spoken_duration(allowed)}"
+            arrived = "too few for a run have" if monitor.feed.window else "none has ever"
+            cause = f"{subject}: {arrived} arrived, in over {spoken_duration(allowed)}"
             yield Problem("feed", cause, subject)
 
 
@@ -129,11 +130,32 @@ def _stopped_feed(
         series, now + LATEST_TIME_ZONE, _RHYTHM_SPAN // timedelta(hours=1)
     )
     allowed = monitor.longest_pause or longest_pause(times)
-    if times and now - max(times) > allowed:
-        cause = (
-            f"{subject}: none since {moment_text(max(times))}, over {spoken_duration(allowed)} ago"
-        )
+    # A sender that is catching up on old results has not stopped.
+    is_catching_up = series.gathered_at and abs(now - series.gathered_at) <= allowed
+    if times and now - max(times) > allowed and not is_catching_up:
+        since = f"since {moment_text(max(times))}, over {spoken_duration(allowed)} ago"
+        cause = f"{subject}: {_too_few(store, series) or 'none'} {since}"
         yield Problem("feed", cause, subject)
+    elif times and (silent := _stopped_metrics(monitor, store, series, max(times))):
+        fix = "if that is meant, add it to the monitor's `ignore`"
+        yield Problem(
+            "feed", f"{subject}: others arrive, but no {name_text(silent[0])}; {fix}", subject
+        )
+
+
+def _too_few(store: Store, series: Series) -> str | None:
+    count = store.waiting.counts().get(series.id)
+    return f"only {count:,}, too few for a run," if count else None
+
+
+def _stopped_metrics(monitor: Monitor, store: Store, series: Series, last: datetime) -> list[str]:
+    """An evaluator can die while the calls that it should score go on arriving."""
+    return sorted(
+        metric
+        for metric, hours in store.waiting.metric_hours(series).items()
+        if len(hours) >= RUNS_TO_LEARN and metric not in monitor.policy.ignore
+        if last - max(hours) > max(monitor.longest_pause or timedelta(0), longest_pause(hours))
+    )
 
 
 def _all_fail(monitor: Monitor, store: Store, series: Series, subject: str) -> Iterator[Problem]:

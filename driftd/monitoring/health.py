@@ -74,7 +74,7 @@ def lost_runs(project: Project, store: Store, state: State, now: datetime) -> li
 
 
 def runs_set_aside(store: Store) -> list[Problem]:
-    if not (files := store.spool.files_set_aside()):
+    if not (files := [*store.spool.files_set_aside(), *store.inbox.files_set_aside()]):
         return []
     more = f", and {len(files) - 1:,} more" * (len(files) > 1)
     return [Problem("set aside", f"the run in {shown_path(files[0])} cannot be stored{more}")]

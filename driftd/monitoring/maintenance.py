@@ -18,7 +18,9 @@ _PAUSE_OF_A_FEED = timedelta(days=1)
 
 def do_maintenance(project: Project, store: Store, now: datetime) -> None:
     if project.keep_replies:
-        store.runs.forget_replies(_start_of_retention(project, store, project.keep_replies, now))
+        before = _start_of_retention(project, store, project.keep_replies, now)
+        store.runs.forget_replies(before)
+        store.waiting.forget_text(before)
     if project.digest:
         _queue_digest(project, store, now)
 

@@ -8,7 +8,16 @@ from datetime import date, datetime
 from pathlib import Path
 
 from driftd.config import category_descriptions
-from driftd.core import History, Monitor, PeriodData, Policy, Project, RunSummary, SeriesKey
+from driftd.core import (
+    History,
+    Monitor,
+    PeriodData,
+    Policy,
+    Project,
+    RunSummary,
+    SeriesKey,
+    spoken_duration,
+)
 from driftd.detect import DetectorState, pooled
 from driftd.incidents import Incident, state_of
 from driftd.monitoring.status import project_status
@@ -120,4 +129,6 @@ class StoreReader:
 
 
 def _schedule_text(monitor: Monitor) -> str:
+    if window := monitor.feed.window:
+        return f"fed from outside, in windows of {spoken_duration(window)}"
     return "fed from outside" if monitor.is_fed else monitor.schedule.text

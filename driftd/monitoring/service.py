@@ -6,9 +6,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from driftd.checks import Anchor, gave_no_answer
-from driftd.core import FingerprintMethod, InputError, Result, Run, SeriesKey, safety_category
+from driftd.core import (
+    FingerprintMethod,
+    InputError,
+    Result,
+    Run,
+    SeriesKey,
+    safety_category,
+)
 from driftd.detect import SAFETY, DetectorState
 from driftd.files import Schema, shown_path
 from driftd.incidents import Problem, name_text
@@ -21,6 +30,9 @@ from driftd.monitoring.runtime import Runtime
 from driftd.monitoring.upgrades import Revised, revised_checks_of, with_revised_checks
 from driftd.runner import Fingerprinter, SpendingLimit, with_failures_retried, with_judge_tested
 from driftd.store import DaySpending, Series, State, StoreError
+
+if TYPE_CHECKING:
+    from driftd.monitoring.intake import Intake
 
 _log = logging.getLogger(__name__)
 # A run is stuck when it has had no new result for this much longer than a call may take.
@@ -247,6 +259,15 @@ class MonitorService:
             analysed = analyse_new_runs(self.project, self.store, self.runtime.clock())
             self._load_contexts({*analysed, *self._not_loaded})
         return analysed
+
+    @cached_property
+    def intake(self) -> "Intake | None":
+        """Only the daemon asks for it, so `tick` needs neither its token nor its libraries."""
+        if self.project.listen is None:
+            return None
+        from driftd.monitoring.intake import Intake
+
+        return Intake(self.runtime)
 
     def _load_contexts(self, pairs: set[SeriesKey]) -> None:
         known = self.store.series.monitored() if pairs else {}

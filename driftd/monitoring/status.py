@@ -12,6 +12,7 @@ from driftd.core import (
     Level,
     Monitor,
     Project,
+    Refusal,
     RunLevel,
     RunSummary,
     level_now,
@@ -44,7 +45,7 @@ def project_status(project: Project, store: Store, now: datetime) -> ProjectStat
     with store.session():
         series, last_runs = store.series.monitored(), store.runs.last_of_monitors()
         incidents, pending = store.incidents.since(now - _RECENT), store.outbox.pending()
-        pass_rates = store.runs.latest_pass_rates()
+        pass_rates, waiting = store.runs.latest_pass_rates(), store.waiting.counts()
         silences, state = store.incidents.silences(now), store.state.read()
         # These are looked for anew, so that they show even while no driftd is running.
         found = [*lost_runs(project, store, state, now), *runs_set_aside(store)]
@@ -59,6 +60,7 @@ def project_status(project: Project, store: Store, now: datetime) -> ProjectStat
         pair = monitor.name, target
         known, last_run = series.get(pair), last_runs.get(pair)
         status = monitor_status(monitor, target, known, last_run, incidents, problems, now)
+        status = replace(status, waiting=waiting.get(known.id, 0) if known else 0)
         monitors.append(replace(status, pass_rate=_pass_rate(status, pass_rates.get(pair, []))))
     return ProjectStatus(
         at=now,
@@ -68,6 +70,7 @@ def project_status(project: Project, store: Store, now: datetime) -> ProjectStat
         silences=tuple(silences),
         orphans=tuple(sorted(series.keys() - {(each.monitor, each.target) for each in monitors})),
         problems=problems,
+        refusals=tuple(each for each in state.refusals if now - each.at < Refusal.SHOWN_FOR),
     )
 
 

@@ -9,12 +9,12 @@ from driftd.net.addresses import (
 )
 from driftd.net.client import HttpClient, Response, Stream
 from driftd.net.events import StreamEvent, json_lines, server_sent_events
-from driftd.net.listening import LoopbackListener
+from driftd.net.listening import HttpServer
 
 __all__ = [
     "ADDRESS_VARIABLE",
     "HttpClient",
-    "LoopbackListener",
+    "HttpServer",
     "Response",
     "Stream",
     "StreamEvent",

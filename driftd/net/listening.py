@@ -1,6 +1,7 @@
 """The base of every HTTP server in driftd."""
 
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socket import AF_INET, AF_INET6
 from socketserver import TCPServer
 
 from driftd.core import InputError
@@ -8,14 +9,15 @@ from driftd.core import InputError
 _HOST = "127.0.0.1"
 
 
-class LoopbackListener(ThreadingHTTPServer):
-    """A threaded HTTP server that listens on 127.0.0.1 only."""
+class HttpServer(ThreadingHTTPServer):
+    """A threaded HTTP server. It listens on 127.0.0.1 unless it is given another host."""
 
-    def __init__(self, port: int, handler: type[BaseHTTPRequestHandler]) -> None:
+    def __init__(self, port: int, handler: type[BaseHTTPRequestHandler], host: str = _HOST) -> None:
+        self.host, self.address_family = host, AF_INET6 if ":" in host else AF_INET
         try:
-            super().__init__((_HOST, port), handler)
+            super().__init__((host, port), handler)
         except OSError as error:
-            problem = f"cannot listen on port {port}: {error.strerror}; choose another"
+            problem = f"cannot listen on port {port} of {host}: {error.strerror}; choose another"
             raise InputError(problem) from None
 
     def server_bind(self) -> None:
@@ -24,4 +26,5 @@ class LoopbackListener(ThreadingHTTPServer):
 
     @property
     def origin(self) -> str:
-        return f"http://{_HOST}:{self.server_address[1]}"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self.server_address[1]}"

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from driftd.core import CallError, InputError, Reply
 from driftd.net import (
     HttpClient,
-    LoopbackListener,
+    HttpServer,
     Stream,
     is_http_url,
     is_loopback_authority,
@@ -42,7 +42,7 @@ _RECORDED_PATHS = ("/chat/completions", "/responses", "/v1/messages")
 _SECRET_HEADER = re.compile("auth|key|token|secret|cookie", re.IGNORECASE)
 
 
-class Proxy(LoopbackListener):
+class Proxy(HttpServer):
     """The server behind `driftd record`. It forwards requests, and records models' replies."""
 
     request_queue_size = 256

@@ -30,7 +30,7 @@ from driftd.stats import Floats
 TimedResult = tuple[datetime, Result]
 Replies = Literal["none", "suites", "all"]
 
-MOST_RUNS = 360
+MOST_RUNS, _MOST_RESULTS = 360, 500_000
 SECONDARY_METRICS = ("latency_s", "cost_usd", "output_tokens", "refused", WORDING)
 _LEAST_REFERENCE_RUNS = 60
 
@@ -68,11 +68,18 @@ class SeriesInfo:
 
 @dataclass(frozen=True)
 class RunCounts:
-    """The time, passes and evaluated results of every run of a series."""
+    """The time, and the passed, evaluated and total results, of every run of a series."""
 
     times_s: Floats
     passed: Floats
     evaluated: Floats
+    results: Floats
+
+    @property
+    def most_runs(self) -> int:
+        """How many runs a page reads. Of very large runs it reads fewer, to bound its memory."""
+        size = max(float(self.results[-MOST_RUNS:].mean()), 1)
+        return min(max(int(_MOST_RESULTS / size), _LEAST_REFERENCE_RUNS), MOST_RUNS)
 
     def run_at(self, moment: datetime) -> int:
         """The number of the first run at or after the moment, even if the clock once jumped."""
@@ -145,17 +152,16 @@ def monitor_window(run_counts: RunCounts, open_incidents: Sequence[Incident]) ->
     stop = len(run_counts.times_s)
     # Without a pass rate the page has no chart of the whole history, so this window must cover all
     # runs.
-    start = stop - MOST_RUNS if run_counts.evaluated.any() else 0
-    return thinned(
-        min([start, *(_first_run_to_show(run_counts, each, stop) for each in open_incidents)]), stop
-    )
+    start = stop - run_counts.most_runs if run_counts.evaluated.any() else 0
+    starts = (_first_run_to_show(run_counts, each, stop) for each in open_incidents)
+    return thinned(min([start, *starts]), stop, run_counts.most_runs)
 
 
 def incident_window(run_counts: RunCounts, incident: Incident) -> range:
     stop = len(run_counts.times_s)
     if incident.ending:
         stop = min(run_counts.run_at(incident.ending.at) + 1, stop)
-    return thinned(_first_run_to_show(run_counts, incident, stop), stop)
+    return thinned(_first_run_to_show(run_counts, incident, stop), stop, run_counts.most_runs)
 
 
 def wanted_metrics(detector_state: DetectorState, incidents: Sequence[Incident]) -> set[str] | None:
@@ -170,10 +176,10 @@ def _first_run_to_show(run_counts: RunCounts, incident: Incident, stop: int) -> 
     return onset - max(stop - onset, _LEAST_REFERENCE_RUNS)
 
 
-def thinned(start: int, stop: int) -> range:
+def thinned(start: int, stop: int, most: int) -> range:
     """Evenly spaced runs that end with the last one."""
     start = max(start, 0)
-    step = max(ceil((stop - start) / MOST_RUNS), 1)
+    step = max(ceil((stop - start) / most), 1)
     # Avoid a step that shares a factor with 24 or 7, because it could show the same few hours or
     # weekdays every time.
     while step > 1 and (step % 2 == 0 or step % 3 == 0 or step % 7 == 0) and step > 4:

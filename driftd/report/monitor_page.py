@@ -15,7 +15,6 @@ from driftd.report.charts import Annotations, Axis, Chart, draw, marked_events, 
 from driftd.report.folder import Rendered, cases_address, monitor_address, table_address
 from driftd.report.heatmap import HeatMap, heat_map
 from driftd.report.inputs import (
-    MOST_RUNS,
     SECONDARY_METRICS,
     RunCounts,
     SeriesInfo,
@@ -104,7 +103,7 @@ class MonitorPage:
             n for run in runs[:8] for n in (*run.now_failing[:3], *run.now_passing[:3])
         ]
         names = cases_to_show(self.series, self.history, named)
-        searched = range(max(self.window.start, self.window.stop - MOST_RUNS), self.window.stop)
+        searched = range(self.window.start, self.window.stop)[-self.run_counts.most_runs :]
         examples = self.site.reader.examples(self.series.pair, searched, names)
         return case_stories(names, self.history, heat, examples, self.site.reply_policy)
 

@@ -126,9 +126,8 @@ def load_targets_page(site: Site, all_series: Sequence[SeriesInfo]) -> TargetsPa
     start = min((each.times_s[-MOST_RUNS:][0] for each in counts.values()), default=0)
     name, trends = next(iter(ranked), "pass"), {}
     for each in running:
-        runs = thinned(
-            counts[each.target].run_at(from_epoch(start)), len(counts[each.target].times_s)
-        )
+        its = counts[each.target]
+        runs = thinned(its.run_at(from_epoch(start)), len(its.times_s), its.most_runs)
         if runs and (trend := trend_of(reader.history(each.pair, runs, [name]), name)).known.any():
             trends[each.target] = trend
     return TargetsPage(site, all_series, trends)

@@ -1,7 +1,7 @@
 """Turn the values that a script gives into scores, and store them as runs."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -14,11 +14,14 @@ from driftd.core import (
     LARGEST_VALUE,
     LATEST_TIME_ZONE,
     RUN_MEAN,
+    Arrival,
     Evaluation,
+    Feed,
     Project,
     Result,
     Run,
     Status,
+    arrival_id,
     iso,
     metric_named,
     run_id,
@@ -26,6 +29,7 @@ from driftd.core import (
     system_clock,
 )
 from driftd.files import column_name
+from driftd.importers import Admission
 from driftd.sdk.settings import current_project
 from driftd.store import Store
 from driftd.workflows.destinations import fed_monitor
@@ -49,7 +53,8 @@ def log_score(
 ) -> str:
     """Store one run, and return its id. `value` is one score, or a score for each case.
 
-    None is an unknown result. The metric is `pass` for booleans, and otherwise `score`.
+    None is an unknown result. The metric is `pass` for booleans, and otherwise `score`. If the
+    monitor has a `window`, the scores join that window's run, and the id is of no run.
     """
     project = current_project()
     values = value if isinstance(value, Mapping) else {case: value}
@@ -66,8 +71,22 @@ def log_score(
         raise ValueError(f"the time {iso(at)} is in the future; pass the time of the run, or none")
     results = tuple(_result(storable(str(name)), each, metric) for name, each in values.items())
     run = Run(run_id(at), storable(suite), storable(model), at, at, results)
-    store_run(project, run)
+    if monitor and monitor.feed.window:
+        _store(project.data_dir).inbox.put([*_arrivals(run, monitor.feed)])
+    else:
+        store_run(project, run)
     return run.id
+
+
+def _arrivals(run: Run, feed: Feed) -> Iterator[Arrival]:
+    admission, time_s = Admission(feed), run.started_at.timestamp()
+    for result in run.results:
+        metrics, case = dict(result.metrics or {ERRORS.name: 1}), result.case
+        arrival = Arrival(arrival_id(run.id, case), run.suite, run.target, time_s, metrics)
+        arrival.case = None if case == RUN_MEAN else case
+        if fault := admission.admit(arrival, time_s):
+            raise ValueError(f'case "{case}": {fault}')
+        yield arrival
 
 
 def _result(case: str, value: Value, name: str | None) -> Result:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from driftd.core import with_built_in
 from driftd.store.database import Database
+from driftd.store.runs import RUN_SIZE
 from driftd.store.series import Series
 
 if TYPE_CHECKING:
@@ -23,10 +24,10 @@ def around_onset(db: Database, series: Series, metric: str, onset: datetime) -> 
     rows = db.rows(
         f"""WITH near AS (
             SELECT key AS run, number, started_at, started_at >= $3 AS is_since,
-                if(is_since, number, -number) AS distance, passed + failed + unknown AS size
+                if(is_since, number, -number) AS distance, {RUN_SIZE} AS results
             FROM runs WHERE series = $1 WINDOW side AS (PARTITION BY is_since ORDER BY distance)
             QUALIFY row_number() OVER side <= {_MOST_RUNS}
-                AND (sum(size) OVER side <= {_MOST_RESULTS} OR row_number() OVER side <= 8)
+                AND (sum(results) OVER side <= {_MOST_RESULTS} OR row_number() OVER side <= 8)
         )
         SELECT epoch(started_at), case_key, value, attributes, served_model, fingerprint
         FROM (FROM results WHERE series = $1) JOIN near USING (run)

@@ -18,6 +18,7 @@ from driftd.core import (
     TrackedCase,
 )
 from driftd.store.database import Database, literal
+from driftd.store.runs import RUN_SIZE
 from driftd.store.series import Series
 
 _RESULTS_AT_ONCE = 40_000
@@ -150,7 +151,7 @@ def _history_of(
 
 def runs_at_once(db: Database, series: Series) -> int:
     """How many of the series' runs are few enough to be read together."""
-    sql = "SELECT max(greatest(passed + failed + unknown, calls)) FROM runs WHERE series = ?"
+    sql = f"SELECT max({RUN_SIZE}) FROM runs WHERE series = ?"
     [(results,)] = db.rows(sql, series.id)
     return max(_RESULTS_AT_ONCE // int(results or 1), 1)
 
@@ -190,10 +191,10 @@ def _events_of(runs: Sequence[tuple[Any, ...]]) -> tuple[Event, ...]:
 
 
 def run_counts(db: Database, series: Series) -> list[Any]:
-    """Three arrays with an entry for each run: time in seconds, passes, evaluated results."""
+    """Arrays with an entry for each run: time in seconds, passes, evaluated and all results."""
     return db.columns(
         "SELECT epoch(started_at), passed::DOUBLE AS passes, (passed + failed)::DOUBLE AS evaluated"
-        " FROM runs WHERE series = ? ORDER BY number",
+        f", {RUN_SIZE} AS results FROM runs WHERE series = ? ORDER BY number",
         series.id,
     )
 

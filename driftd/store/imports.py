@@ -27,6 +27,9 @@ class ImportResult:
     # Values that joined runs which were already stored, and those that contradicted them.
     joined_values: int = 0
     refused_values: int = 0
+    # With a window: the scores that were stored before, and those that are in no run yet.
+    known_values: int = 0
+    waiting: int = 0
     # Data was added before the last stored run, so the detectors must replay the history.
     changed_past: bool = False
 
@@ -61,7 +64,7 @@ class Imports:
             ]
             for start in range(0, len(placed), _RESULTS_AT_ONCE):
                 insert_results(db, placed[start : start + _RESULTS_AT_ONCE])
-            return replace(self._renumber_runs(series, first), known_runs=len(runs) - len(new))
+            return replace(renumber_runs(db, series, first), known_runs=len(runs) - len(new))
 
     def add_scores(self, table: ScoreTable, monitored: bool) -> ImportResult:
         """Add a table of scores. A stored run that came from a scores file gains new values."""
@@ -88,7 +91,7 @@ class Imports:
                 cases = self._case_keys(series, {case.id: case.tags for case in table.cases})
                 keys = run_keys, [cases[case.id, ""] for case in table.cases]
                 joined, refused = _add_score_rows(db, series, table, *keys, first)
-            result = self._renumber_runs(series, first) if new else ImportResult()
+            result = renumber_runs(db, series, first) if new else ImportResult()
             return replace(
                 result,
                 known_runs=len(run_keys) - len(new),
@@ -96,6 +99,10 @@ class Imports:
                 refused_values=refused,
                 changed_past=result.changed_past or joined > 0,
             )
+
+    def times_without_window(self, series: Series) -> set[float]:
+        sql = "SELECT epoch(started_at) FROM runs WHERE series = ? AND size IS NULL"
+        return {time_s for (time_s,) in self._db.rows(sql, series.id)}
 
     def _stored_times(self, series: Series) -> dict[datetime, tuple[int, str]]:
         """The key and id of each stored run, by its start time.
@@ -136,32 +143,32 @@ class Imports:
         new = {(name, ""): each for name, each in tags.items() if (name, "") not in keys}
         return case_keys(self._db, series, new) | keys
 
-    def _renumber_runs(self, series: Series, first_key: int) -> ImportResult:
-        """Number the new runs by time. The others keep their order, even if a clock jumped."""
-        db = self._db
-        [(runs, passed, failed, unknown, changed_past)] = db.rows(
-            "SELECT count(*), sum(passed), sum(failed), sum(unknown), min(started_at) <"
-            " (SELECT max(started_at) FROM runs WHERE series = $1 AND key < $2)"
-            " FROM runs WHERE key >= $2",
-            series.id,
-            first_key,
-        )
-        db.change(
-            """UPDATE runs SET number = placed.number FROM (
-                SELECT key, row_number() OVER (ORDER BY at_time, number, key) - 1 AS number FROM (
-                    SELECT key, number, max(started_at) OVER (ORDER BY number) AS at_time
-                    FROM runs WHERE series = $1 AND key < $2
-                    UNION ALL SELECT key, NULL, started_at FROM runs WHERE key >= $2
-                )
-            ) AS placed WHERE runs.key = placed.key""",
-            series.id,
-            first_key,
-        )
-        db.change("UPDATE series SET run_count = run_count + ? WHERE id = ?", runs, series.id)
-        # A case learns its usual writing systems in its first runs. Imported runs say nothing about
-        # those, so they must not count among the first runs.
-        db.change("UPDATE cases SET first_run = first_run + ? WHERE series = ?", runs, series.id)
-        return ImportResult(runs, passed, failed, unknown, changed_past=bool(changed_past))
+
+def renumber_runs(db: Database, series: Series, first_key: int) -> ImportResult:
+    """Number the new runs by time. The others keep their order, even if a clock jumped."""
+    [(runs, passed, failed, unknown, changed_past)] = db.rows(
+        "SELECT count(*), sum(passed), sum(failed), sum(unknown), min(started_at) <"
+        " (SELECT max(started_at) FROM runs WHERE series = $1 AND key < $2)"
+        " FROM runs WHERE key >= $2",
+        series.id,
+        first_key,
+    )
+    db.change(
+        """UPDATE runs SET number = placed.number FROM (
+            SELECT key, row_number() OVER (ORDER BY at_time, number, key) - 1 AS number FROM (
+                SELECT key, number, max(started_at) OVER (ORDER BY number) AS at_time
+                FROM runs WHERE series = $1 AND key < $2
+                UNION ALL SELECT key, NULL, started_at FROM runs WHERE key >= $2
+            )
+        ) AS placed WHERE runs.key = placed.key""",
+        series.id,
+        first_key,
+    )
+    db.change("UPDATE series SET run_count = run_count + ? WHERE id = ?", runs, series.id)
+    # A case learns its usual writing systems in its first runs. Imported runs say nothing about
+    # those, so they must not count among the first runs.
+    db.change("UPDATE cases SET first_run = first_run + ? WHERE series = ?", runs, series.id)
+    return ImportResult(runs, passed, failed, unknown, changed_past=bool(changed_past))
 
 
 def _id_for(series: Series, time: datetime, salt: int = 0) -> str:

@@ -98,8 +98,32 @@ MIGRATIONS = (
     CREATE TABLE reference_samples (
         series INTEGER, setup TEXT, input TEXT, run INTEGER, sample TEXT
     );
+    -- When a window last became a run, whatever the times of its results were.
+    ALTER TABLE series ADD COLUMN gathered_at TIMESTAMP;
     -- As JSON: what the endpoint of a fingerprint monitor supports.
     ALTER TABLE series ADD COLUMN fingerprint_method TEXT;
+    -- The number of its results, where its counts leave some out.
+    ALTER TABLE runs ADD COLUMN size INTEGER;
+    -- A result that a window gathered belongs to a pool. These are its own case and prompt.
+    ALTER TABLE results ADD COLUMN own_case TEXT;
+    ALTER TABLE results ADD COLUMN own_prompt TEXT;
+    -- Results from outside that are in no run yet. Times are in seconds since 1970. `seen_s` is
+    -- when a window first left one waiting.
+    CREATE TABLE waiting (
+        series INTEGER, seen_s DOUBLE, id BIGINT, time_s DOUBLE, metrics MAP(TEXT, DOUBLE),
+        error TEXT, own_case TEXT, pool TEXT, tags TEXT[], served_model TEXT,
+        input_tokens BIGINT, attributes TEXT, trace_id TEXT, prompt TEXT, reply TEXT,
+        span BIGINT, response BIGINT
+    );
+    -- The id of every result from outside, so that none is counted twice.
+    CREATE TABLE arrived (series INTEGER, time_s DOUBLE, id BIGINT);
+    -- The latest spans, for the scores that arrive after them. `link` is a span's or response's id.
+    CREATE TABLE recent_calls (
+        number BIGINT, series INTEGER, link BIGINT, time_s DOUBLE, served_model TEXT,
+        attributes TEXT, trace_id TEXT, prompt TEXT, reply TEXT
+    );
+    -- The latest hours in which a window held each metric.
+    CREATE TABLE metric_hours (series INTEGER, metric TEXT, hour TIMESTAMP);
     """,
 )
 

@@ -9,6 +9,8 @@ from driftd.store.histories import IN_RANGE
 from driftd.store.runs import stored_result
 from driftd.store.series import Series
 
+_STEPS = 4
+
 
 def examples_of_cases(
     db: Database, series: Series, runs: range, cases: Collection[str]
@@ -24,8 +26,15 @@ def examples_of_cases(
 def results_of_cases(
     db: Database, series: Series, runs: range, cases: Collection[str], metric: str
 ) -> list[tuple[datetime, Result]]:
-    """The results of these cases, newest first, each with its value of the metric."""
-    choice = "WHERE list_contains($5, id) AND repeat < 4"
+    """The results of these cases, newest first, each with its value of the metric.
+
+    Where a case has many results in a run, a few are taken evenly from its lowest to its highest.
+    """
+    choice = f"""JOIN (FROM measurements WHERE {{among}} AND metric = $4)
+        USING (run, case_key, repeat) WHERE list_contains($5, id)
+        WINDOW own AS (PARTITION BY run, case_key)
+        QUALIFY (row_number() OVER (own ORDER BY value, repeat) - 1) * {_STEPS}
+            % greatest(count(*) OVER own - 1, 1) < {_STEPS}"""
     return _results(db, series, runs, metric, choice, list(cases))
 
 
@@ -45,10 +54,10 @@ def _results(
                     FROM (FROM results WHERE {among}) JOIN (
                         SELECT key AS run, number, started_at FROM runs WHERE {IN_RANGE}
                     ) USING (run) JOIN cases ON cases.key = case_key
-                ) {choice}
+                ) {choice.format(among=among)}
             )
             SELECT started_at, chosen.id AS "case", status, tags, checks, tool_calls, error, value,
-                reply, prompt, attributes, served_model, trace_id
+                reply, coalesce(own_prompt, prompt) AS prompt, attributes, served_model, trace_id
             FROM (FROM results WHERE {among}) JOIN chosen USING (run, case_key, repeat)
             JOIN cases ON cases.key = case_key LEFT JOIN (
                 SELECT run, case_key, repeat, value FROM measurements WHERE {among} AND metric = $4

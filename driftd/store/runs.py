@@ -39,6 +39,7 @@ _SUMMARY = """
         spent_usd, monitored, slot, replayed, error, pass_share
     FROM runs JOIN series ON series.id = runs.series
 """
+RUN_SIZE = "coalesce(size, passed + failed + unknown)"
 
 
 class RunsTable:
@@ -80,8 +81,8 @@ class RunsTable:
     def times_by_hour(self, series: Series, until: datetime, most: int) -> list[datetime]:
         """For each of the latest hours in which there were runs, the time of the last one."""
         rows = self._db.rows(
-            "SELECT max(started_at) FROM runs WHERE series = ? AND started_at <= ?"
-            f" GROUP BY date_trunc('hour', started_at) ORDER BY 1 DESC LIMIT {most}",
+            "SELECT max(finished_at) FROM runs WHERE series = ? AND started_at <= ?"
+            f" GROUP BY date_trunc('hour', finished_at) ORDER BY 1 DESC LIMIT {most}",
             series.id,
             until,
         )
@@ -199,8 +200,9 @@ class RunsTable:
 
     def forget_replies(self, before: datetime) -> None:
         self._db.change(
-            "UPDATE results SET reply = NULL, reasoning = NULL, tool_calls = NULL"
-            " WHERE reply IS NOT NULL AND run IN (SELECT key FROM runs WHERE started_at < ?)",
+            "UPDATE results SET reply = NULL, reasoning = NULL, tool_calls = NULL,"
+            " own_prompt = NULL WHERE coalesce(reply, own_prompt) IS NOT NULL"
+            " AND run IN (SELECT key FROM runs WHERE started_at < ?)",
             before,
         )
 
@@ -356,6 +358,7 @@ def run_row(run: Run, series: Series) -> dict[str, Json]:
         "finished_at": run.finished_at,
         "slot": run.slot,
         "partial": run.partial,
+        "size": len(run.results),
         "passed": run.count("pass"),
         "failed": run.count("fail"),
         "unknown": run.count("unknown"),

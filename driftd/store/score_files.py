@@ -9,6 +9,7 @@ import duckdb
 from driftd.core import InputError, one_line
 from driftd.files import FORMULA_START, Column, Columns, column_name, replacing, shown_path
 from driftd.store.database import SETTINGS, Database, literal
+from driftd.store.waiting import WAITING_SCORES, WITH_OWN_CASE
 
 _CSV, _JSON = "FORMAT csv, HEADER, FORCE_QUOTE (suite, model, 'case', metric, tags)", "FORMAT json"
 _FORMATS = {
@@ -18,7 +19,7 @@ _FORMATS = {
     ".jsonl.gz": f"{_JSON}, COMPRESSION gzip",
     ".parquet": "FORMAT parquet, COMPRESSION zstd",
 }
-_ROWS = """
+_ROWS = f"""
     WITH chosen AS (
         SELECT key AS run, started_at, suite, target FROM runs JOIN series ON series.id = series
         WHERE suite = coalesce($1, suite) AND target = coalesce($2, target)
@@ -31,12 +32,16 @@ _ROWS = """
                 ELSE id || '@' || coalesce(adopted_version, version) END AS name
         FROM cases
     )
-    SELECT started_at, suite, target, name, metric, value, repeat, tags
+    SELECT started_at, suite, target, coalesce(own_case, name) AS name, metric, value, repeat, tags
     FROM measurements JOIN chosen USING (run) JOIN named USING (case_key)
-    WHERE metric != 'error' OR value = 1
+    {WITH_OWN_CASE.format(db="main")} WHERE metric != 'error' OR value = 1
+    UNION ALL SELECT time, suite, target, name, metric, value, repeat, tags
+    FROM ({WAITING_SCORES.format(db="main")})
+    WHERE suite = coalesce($1, suite) AND target = coalesce($2, target)
 """
 
-# Given the header, it gives the columns to read.
+# Given the header, these give driftd's name for each column, and the columns to read.
+_Rename = Callable[[list[str]], list[str]]
 _Wanted = Callable[[list[str]], Collection[str]]
 _NUMERIC = ("INT", "DOUBLE", "FLOAT", "DECIMAL", "BOOLEAN")
 
@@ -70,18 +75,22 @@ def export_scores(db: Database, path: Path, suite: str | None, target: str | Non
     return int(count)
 
 
-def read_parquet(path: Path, wanted: _Wanted, numeric: str) -> Columns:
+def read_parquet(path: Path, rename: _Rename, wanted: _Wanted, numeric: str) -> Columns:
     """Read the wanted columns as text, and the `numeric` one as numbers if it holds numbers."""
     try:
         with duckdb.connect(config=SETTINGS | {"memory_limit": "2GB"}) as connection:
-            return _read(connection, path, wanted, numeric)
+            return _read(connection, path, rename, wanted, numeric)
     except duckdb.Error as error:
         problem = one_line(str(error), 160)
         raise InputError(f"{shown_path(path)} cannot be read as Parquet: {problem}") from None
 
 
 def _read(
-    connection: duckdb.DuckDBPyConnection, path: Path, wanted: _Wanted, numeric: str
+    connection: duckdb.DuckDBPyConnection,
+    path: Path,
+    rename: _Rename,
+    wanted: _Wanted,
+    numeric: str,
 ) -> Columns:
     # Escape characters such as `*`, which DuckDB would read as wildcards.
     address = literal(glob.escape(str(path.absolute())))
@@ -90,10 +99,10 @@ def _read(
         f"read_parquet({address}, hive_partitioning = false)"
     )
     described = connection.execute("DESCRIBE file").fetchall()
-    header = [column_name(row[0]) for row in described]
+    header = rename([column_name(row[0]) for row in described])
     selected, distinct, names = {}, dict[str, list[str]](), wanted(header)
-    for original, kind, *_ in described:
-        name, column = column_name(original), '"' + original.replace('"', '""') + '"'
+    for name, (original, kind, *_) in zip(header, described, strict=True):
+        column = '"' + original.replace('"', '""') + '"'
         if name == numeric and any(word in kind for word in _NUMERIC):
             selected[name] = f"{column}::DOUBLE"
         elif name in names:

@@ -34,6 +34,8 @@ class Series:
     is_improving: bool = False
     # Why its latest runs could not be analysed.
     analysis_error: str | None = None
+    # When a window last became a run.
+    gathered_at: datetime | None = None
     fingerprint_method: FingerprintMethod | None = None
 
     @property

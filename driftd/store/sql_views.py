@@ -8,11 +8,13 @@ import duckdb
 from driftd.core import InputError
 from driftd.incidents import KINDS
 from driftd.store.database import Database
+from driftd.store.waiting import WAITING_SCORES, WITH_OWN_CASE
 
 _OF_RESULT = """
     JOIN {db}.runs r ON r.key = run JOIN {db}.series s ON s.id = r.series
     JOIN {db}.cases c ON c.key = case_key"""
 _NAMES = "r.id AS run_id, r.started_at AS time, suite, target AS model, c.id AS case_id, repeat"
+_OWN_NAMES = _NAMES.replace("c.id", "coalesce(own_case, c.id)")
 # Merging leaves out the keys whose value is null.
 _ATTRIBUTES = """json_merge_patch(json_object(),
     json_object('served_model', x.served_model, 'system_fingerprint', x.fingerprint),
@@ -26,7 +28,7 @@ VIEWS = {
             spent_usd AS cost_usd, served_model, partial
         FROM {db}.runs r JOIN {db}.series s ON s.id = r.series""",
     "results": f"""
-        SELECT {_NAMES}, tags, status, failed_checks, reply, x.error,
+        SELECT {_OWN_NAMES}, tags, status, failed_checks, reply, x.error,
             tool_calls::JSON AS tool_calls, {_ATTRIBUTES} AS attributes, trace_id
         FROM {{db}}.results x {_OF_RESULT}""",
     "checks": f"""
@@ -40,12 +42,14 @@ VIEWS = {
                 generate_subscripts(calls, 1) AS place FROM {{db}}.results
         ) {_OF_RESULT}""",
     "attributes": f"""
-        SELECT {_NAMES}, name, (given::MAP(TEXT, TEXT))[name] AS value FROM (
+        SELECT {_OWN_NAMES}, name, (given::MAP(TEXT, TEXT))[name] AS value FROM (
             SELECT *, {_ATTRIBUTES} AS given, unnest(json_keys(given)) AS name FROM {{db}}.results x
         ) {_OF_RESULT}""",
     "scores": f"""
-        SELECT {_NAMES}, metric, value FROM {{db}}.measurements {_OF_RESULT}
-        WHERE metric != 'error' OR value = 1""",
+        SELECT {_OWN_NAMES}, metric, value FROM {{db}}.measurements {_OF_RESULT} {WITH_OWN_CASE}
+        WHERE metric != 'error' OR value = 1
+        UNION ALL SELECT NULL, time, suite, target, name, repeat, metric, value
+        FROM ({WAITING_SCORES})""",
     "incidents": """
         SELECT i.id AS incident_id, suite, target AS model, {public_kind} AS kind,
             body ->> 'metric' AS metric, opened_at, resolved_at

@@ -22,6 +22,7 @@ from pathlib import Path
 from driftd.alerts import Delivery
 from driftd.core import (
     Json,
+    Refusal,
     decode_versioned,
     encode_versioned,
     short_hash,
@@ -56,7 +57,7 @@ class Attempt:
 
 @stored_fields(
     "revision data_dir config_changed_ns channels problems notices attempts newest_run slots "
-    "spending awaited_since"
+    "spending awaited_since refusals"
 )
 @dataclass(frozen=True)
 class State:
@@ -79,6 +80,8 @@ class State:
     spending: DaySpending | None = None
     # For each fed monitor and target without any score: since when driftd has waited for one.
     awaited_since: Mapping[str, datetime] = field(default_factory=dict)
+    # What the daemon has lately refused to take in.
+    refusals: tuple[Refusal, ...] = ()
 
 
 class StateFile:

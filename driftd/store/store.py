@@ -8,12 +8,14 @@ from driftd.core import History
 from driftd.store.database import Database, is_store_fault
 from driftd.store.histories import load_history
 from driftd.store.imports import Imports
+from driftd.store.inbox import Inbox
 from driftd.store.incidents import IncidentsTable
 from driftd.store.outbox import Outbox, ProblemOutbox
 from driftd.store.runs import RunsTable
 from driftd.store.series import Series, SeriesTable
 from driftd.store.spool import Spool
 from driftd.store.state_file import StateFile
+from driftd.store.waiting import Waiting
 
 
 class Store:
@@ -33,17 +35,20 @@ class Store:
         self.series, self.runs = SeriesTable(database), RunsTable(database)
         self.incidents, self.outbox = IncidentsTable(database), Outbox(database, self.state)
         self.spool, self.imports = Spool(data_dir), Imports(database)
+        self.inbox = Inbox(data_dir)
+        self.waiting = Waiting(database, self.inbox)
 
     def history(self, series: Series, first_run: int = 0, stop: int | None = None) -> History:
         return load_history(self.database, series, first_run, stop)
 
     def store_spooled_runs(self) -> int:
-        """Move finished runs into the database, and say how many there were.
+        """Move finished runs and the inbox into the database, and say how many runs there were.
 
         A run that cannot be stored, although the database works, is set aside. Otherwise it would
         hold up every later run.
         """
         with self.session(write=True):
+            self.waiting.take_inbox()
             waiting = self.spool.waiting()
             for run in waiting:
                 try:

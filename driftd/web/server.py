@@ -1,4 +1,4 @@
-"""A small read-only HTTP server on loopback, and the handler that serves a report folder."""
+"""A small read-only HTTP server, and the handler that serves a report folder."""
 
 import logging
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from driftd.core import DriftdError
-from driftd.net import LoopbackListener, is_loopback_authority
+from driftd.net import HttpServer, is_loopback, is_loopback_authority
 
 _log = logging.getLogger(__name__)
 
@@ -29,12 +29,12 @@ class Page:
 NOT_FOUND = Page(404, b"not found\n")
 
 
-class PageServer(LoopbackListener):
+class PageServer(HttpServer):
     """Answers GET and HEAD requests with the page that `respond` returns for the path."""
 
-    def __init__(self, port: int, respond: Callable[[str], Page]) -> None:
+    def __init__(self, port: int, respond: Callable[[str], Page], host: str = "127.0.0.1") -> None:
         self.respond = respond
-        super().__init__(port, _Handler)
+        super().__init__(port, _Handler, host)
 
     @property
     def url(self) -> str:
@@ -65,7 +65,8 @@ class _Handler(BaseHTTPRequestHandler):
         return page
 
     def _page(self) -> Page:
-        if not is_loopback_authority(self.headers.get("Host", "localhost")):
+        asked_for = self.headers.get("Host", "localhost")
+        if is_loopback(self.server.host) and not is_loopback_authority(asked_for):
             return Page(403, b"ask for localhost or 127.0.0.1\n")
         try:
             return self.server.respond(unquote(urlsplit(self.path).path))

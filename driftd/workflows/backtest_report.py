@@ -35,7 +35,7 @@ class ReplayReader:
         history = self._replayed[pair][0]
         seen, size = history.metrics.get("pass", history.errors.between(0, 0)), history.next_run
         passed, evaluated = (np.bincount(seen.run, each, size) * 1.0 for each in (seen.value, None))
-        return RunCounts(history.times_s, passed, evaluated)
+        return RunCounts(history.times_s, passed, evaluated, np.bincount(history.errors.run) * 1.0)
 
     def detector_state(self, pair: SeriesKey) -> DetectorState:
         return self._replayed[pair][1]

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from driftd.core import (
     LATEST_TIME_ZONE,
+    Arrival,
+    Feed,
     InputError,
     Policy,
     Project,
@@ -18,9 +21,9 @@ from driftd.core import (
     iso,
     plural,
 )
-from driftd.files import DecimalMark, column_name, shown_path
+from driftd.files import column_name, shown_path
 from driftd.importers import (
-    DateOrder,
+    OF_ONE_RESULT,
     NoHistoryError,
     Source,
     find_sources,
@@ -29,8 +32,8 @@ from driftd.importers import (
 )
 from driftd.incidents import State, state_of
 from driftd.monitoring.backfill import backfill
-from driftd.store import ImportResult, Store
-from driftd.workflows.backtest import read_scores, replay
+from driftd.store import ImportResult, Store, gathering
+from driftd.workflows.backtest import ReadOptions, read_scores, replay
 from driftd.workflows.destinations import Destination, ImportScope, destinations
 
 # For the progress bar: reading takes this share of a file's time, and storing takes the rest.
@@ -38,12 +41,16 @@ _READING_SHARE = 0.6
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """How to read a scores file."""
+class _Stream:
+    """Results that a window gathers into runs."""
 
-    dates: DateOrder | None = None
-    decimal: DecimalMark | None = None
-    pass_metric: str | None = None
+    arrivals: list[Arrival]
+    window: timedelta
+    # No monitor will gather those that are left over.
+    is_final: bool
+
+
+_History = ScoreTable | list[Run] | _Stream
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,7 @@ class Importer:
         sources = []
         for path in paths:
             try:
-                found, others = find_sources(path)
+                found, others = find_sources(path, self.read_options.names)
             except InputError as error:
                 self.problems.append(str(error))
                 continue
@@ -88,15 +95,18 @@ class Importer:
         notes: list[str] = []
         try:
             histories = self._read(source, notes, lambda share: on_progress(share * _READING_SHARE))
-            routes = self._routes(source, histories, notes)
         except InputError as error:
             self.problems.append(str(error))
             return None
-        results = dict(self._store(histories, routes, on_progress)) if routes else {}
+        results = dict(self._store(histories, on_progress)) if histories else {}
         if joined := sum(each.joined_values for each in results.values()):
             notes.append(f"{plural(joined, 'value')} joined runs that were already stored")
         if refused := sum(each.refused_values for each in results.values()):
             notes.append(f"left out {plural(refused, 'value')} at odds with what is stored")
+        if known := sum(each.known_values for each in results.values()):
+            notes.append(f"{plural(known, 'score')} had been stored before")
+        if waiting := sum(each.waiting for each in results.values()):
+            notes.append(f"{plural(waiting, 'score')} will join a later run")
         return Imported(source, results, list(dict.fromkeys(notes)))
 
     def state(self, suite: str, target: str, monitored: bool, most_results: float) -> State | None:
@@ -116,45 +126,82 @@ class Importer:
 
     def _read(
         self, source: Source, notes: list[str], on_progress: Callable[[float], None]
-    ) -> dict[SeriesKey, ScoreTable | list[Run]]:
+    ) -> list[tuple[Destination, _History]]:
         # Runs are analysed in order of time, so one in the future would stay the latest for long.
         latest = self.now + LATEST_TIME_ZONE
-        if source.kind != "scores":
-            reading, by_series = read_runs(source), defaultdict(list)
-            notes += reading.notes
-            self.problems += reading.problems
-            for run in reading.runs:
-                if run.started_at > latest:
-                    problem = f"a run is dated {iso(run.started_at)}, which is in the future"
-                    raise InputError(f"{shown_path(source.path)}: {problem}; correct or remove it")
-                by_series[run.suite, run.target].append(run)
-            return dict(by_series)
-        read_options, tables = self.read_options, dict[SeriesKey, ScoreTable | list[Run]]()
-        scores = read_scores(source.path, read_options.dates, read_options.decimal, on_progress)
+        histories = (
+            self._read_scores(source, latest, notes, on_progress)
+            if source.kind == "scores"
+            else self._read_runs(source, latest, notes)
+        )
+        with _about(source):
+            for to, history in histories:
+                notes += _seeding_notes(to, history)
+        return histories
+
+    def _read_runs(
+        self, source: Source, latest: datetime, notes: list[str]
+    ) -> list[tuple[Destination, _History]]:
+        reading, by_series = read_runs(source), defaultdict(list)
+        notes += reading.notes
+        self.problems += reading.problems
+        for run in reading.runs:
+            if run.started_at > latest:
+                problem = f"a run is dated {iso(run.started_at)}, which is in the future"
+                raise InputError(f"{shown_path(source.path)}: {problem}; correct or remove it")
+            by_series[run.suite, run.target].append(run)
+        return [
+            (to, by_series[pair]) for pair, to in self._routes(source, by_series, notes).items()
+        ]
+
+    def _read_scores(
+        self,
+        source: Source,
+        latest: datetime,
+        notes: list[str],
+        on_progress: Callable[[float], None],
+    ) -> list[tuple[Destination, _History]]:
+        options, histories = self._with_columns_for_windows(), list[tuple[Destination, _History]]()
+        scores = read_scores(source.path, options, on_progress)
         scores.refuse_times_after(latest)
-        notes += scores.notes
-        pass_metric = read_options.pass_metric and column_name(read_options.pass_metric)
-        for table in (each.table() for each in scores.series()):
-            tables[table.suite, table.target], note = with_verdicts(table, pass_metric)
+        rows, pass_metric = scores.rows_by_series(), column_name(options.pass_metric or "") or None
+        routes = self._routes(source, rows, notes)
+        for pair, to in list(routes.items()):
+            feed = to.monitor.feed if to.monitor else Feed()
+            if window := feed.window or scores.window:
+                feed = replace(feed, pass_metric=pass_metric or feed.pass_metric)
+                arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), feed)]
+                histories.append((routes.pop(pair), _Stream(arrivals, window, not feed.window)))
+        for each in scores.series(routes):
+            table, note = with_verdicts(each.table(), pass_metric)
+            histories.append((routes[each.suite, each.model], table))
             notes += filter(None, [note])
-        return tables
+        notes[:0] = scores.notes
+        return histories
+
+    def _with_columns_for_windows(self) -> ReadOptions:
+        """A file is read before its monitors are known, so it is read with what any may keep."""
+        options = self.read_options
+        feeds = [each.feed for each in self.project.monitors.values() if each.feed.window]
+        more = {column_name(key) for feed in feeds for key in feed.attributes.values()}
+        if feeds or options.window:
+            keeps_text = any(feed.keeps_text for feed in feeds)
+            more |= {
+                name for name in OF_ONE_RESULT if keeps_text or name not in ("prompt", "reply")
+            }
+        return replace(options, names=replace(options.names, more=more))
 
     def _routes(
-        self, source: Source, histories: dict[SeriesKey, ScoreTable | list[Run]], notes: list[str]
+        self, source: Source, found: Collection[SeriesKey], notes: list[str]
     ) -> dict[SeriesKey, Destination]:
-        try:
-            routes = destinations(self.project, self.scope, histories)
-            for pair, to in routes.items():
-                notes += _seeding_notes(to, _case_ids(histories[pair]))
-        except InputError as error:
-            raise InputError(f"{shown_path(source.path)}: {error}") from None
-        notes += [f"left out {s} on {m}" for s, m in histories if (s, m) not in routes]
+        with _about(source):
+            routes = destinations(self.project, self.scope, found)
+        notes += [f"left out {s} on {m}" for s, m in found if (s, m) not in routes]
         return routes
 
     def _store(
         self,
-        histories: dict[SeriesKey, ScoreTable | list[Run]],
-        routes: dict[SeriesKey, Destination],
+        histories: Sequence[tuple[Destination, _History]],
         on_progress: Callable[[float], None],
     ) -> list[tuple[tuple[str, str, bool], ImportResult]]:
         store, done = self.store, []
@@ -162,18 +209,20 @@ class Importer:
             # Store spooled runs first. Otherwise they would follow imported runs, even newer ones.
             store.store_spooled_runs()
             with store.transaction():
-                for pair, to in routes.items():
-                    results = self._add(histories[pair], to)
+                for to, history in histories:
+                    results = self._add(history, to)
                     if to.monitor and (results.runs or results.joined_values):
                         backfill(
                             self.project, store, to.suite, to.target, results.changed_past, self.now
                         )
                     done.append(((to.suite, to.target, to.monitor is not None), results))
-                    on_progress(_READING_SHARE + (1 - _READING_SHARE) * len(done) / len(routes))
+                    on_progress(_READING_SHARE + (1 - _READING_SHARE) * len(done) / len(histories))
         return done
 
-    def _add(self, history: ScoreTable | list[Run], to: Destination) -> ImportResult:
+    def _add(self, history: _History, to: Destination) -> ImportResult:
         monitored = to.monitor is not None
+        if isinstance(history, _Stream):
+            return self._gather(history, to)
         if isinstance(history, ScoreTable):
             table = replace(history, suite=to.suite, target=to.target)
             return self.store.imports.add_scores(table, monitored)
@@ -183,6 +232,27 @@ class Importer:
             runs = [replace(run, setup=Setup()) for run in runs]
         return self.store.imports.add_runs(runs)
 
+    def _gather(self, stream: _Stream, to: Destination) -> ImportResult:
+        store, monitored = self.store, to.monitor is not None
+        series = store.series.get_or_create(to.suite, to.target, monitored)
+        # Before the monitor had a window, each time in a file was a run.
+        earlier = store.imports.times_without_window(series)
+        added = store.waiting.add(
+            [a for a in stream.arrivals if a.time_s not in earlier], monitored
+        )
+        now = None if stream.is_final else self.now
+        result = gathering.gather_import(store.database, series, stream.window, now)
+        known = sum(each.is_result for each in stream.arrivals) - added
+        return replace(result, known_values=known, waiting=store.waiting.counts().get(series.id, 0))
+
+
+@contextmanager
+def _about(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{shown_path(source.path)}: {error}") from None
+
 
 def _case_ids(history: ScoreTable | list[Run]) -> set[str]:
     if isinstance(history, ScoreTable):
@@ -190,9 +260,12 @@ def _case_ids(history: ScoreTable | list[Run]) -> set[str]:
     return {result.case for run in history for result in run.results}
 
 
-def _seeding_notes(to: Destination, imported: Collection[str]) -> Iterator[str]:
+def _seeding_notes(to: Destination, history: _History) -> Iterator[str]:
     if to.monitor is None or to.monitor.is_fed:
         return
+    if isinstance(history, _Stream) or to.monitor.is_fingerprint:
+        raise InputError(f'"{to.suite}" runs cases of its own; use a monitor that has "window:"')
+    imported = _case_ids(history)
     own = [case.id for case in to.monitor.run_spec(to.target).suite.cases]
     if not (shared := sum(name in imported for name in own)):
         raise InputError(

@@ -41,6 +41,6 @@ def test_a_time_axis_has_few_labels_for_any_span(start, span):
 
 @given(st.integers(1, 100_000))
 def test_a_window_is_bounded_and_ends_with_the_last_run(runs):
-    window = monitor_window(RunCounts(np.arange(runs), np.zeros(runs), np.zeros(runs)), [])
+    window = monitor_window(RunCounts(np.arange(runs), *np.zeros((3, runs))), [])
 
     assert (len(window) <= MOST_RUNS, window[-1]) == (True, runs - 1)

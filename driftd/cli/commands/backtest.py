@@ -4,11 +4,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from driftd.cli.options import AsJson, Config, Dates, Decimals
+from driftd.cli.options import AsJson, ColumnMapping, Config, Dates, Decimals, Window
 from driftd.cli.output import print_json, print_table, progress, say, warn
 from driftd.config import find_config, require_project
 from driftd.core import InputError, Policy, plural, system_clock, unknown_name
 from driftd.files import shown_path
+from driftd.importers import ColumnNames
 from driftd.incidents import (
     Incident,
     change_summary,
@@ -19,6 +20,7 @@ from driftd.incidents import (
 )
 from driftd.store import Store
 from driftd.workflows.backtest import (
+    ReadOptions,
     Replay,
     read_scores,
     replay_monitor,
@@ -38,6 +40,8 @@ def command(
     report: Annotated[
         Path | None, Option(help="Also write the HTML report to this folder.")
     ] = None,
+    columns: ColumnMapping = None,
+    window: Window = None,
     dates: Dates = None,
     decimal: Decimals = None,
     config: Config = None,
@@ -57,7 +61,9 @@ def command(
         )
 
     if Path(source).is_file() or not find_config(config):
-        scores = read_scores(Path(source), dates, decimal)
+        scores = read_scores(
+            Path(source), ReadOptions(dates, decimal, ColumnNames.parse(columns), window)
+        )
         for note in scores.notes:
             warn(note)
         replays = replay_scores(scores, adjusted(Policy()))

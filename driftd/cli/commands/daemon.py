@@ -44,8 +44,7 @@ def command(
                 signal.signal(number, lambda *_: setattr(daemon, "should_stop", True))
             signal.signal(signal.SIGHUP, lambda *_: setattr(daemon, "should_reload", True))
             starting.enter_context(scheduler_lock(daemon.service.project, "daemon"))
-            if port := daemon.service.project.metrics_port:
-                _serve_health(daemon, port)
+            _serve(daemon)
             held.push(starting.pop_all())
         daemon.run()
     # Exit at once. A thread that is stuck in a DNS lookup or in a user's check would keep Python
@@ -63,13 +62,20 @@ def _load_daemon(config: Path | None) -> Daemon:
     return Daemon(service, sources, lambda: load_project(path), SystemdNotifier(os.environ))
 
 
-def _serve_health(daemon: Daemon, port: int) -> None:
+def _serve(daemon: Daemon) -> None:
+    project = daemon.service.project
+    if not (project.metrics_port or project.listen):
+        return
     from driftd.web import PageServer, health_pages
 
     pages = health_pages(
         lambda: project_status(daemon.service.project, daemon.service.store, system_clock()),
         lambda: daemon.problem,
     )
-    threading.Thread(
-        target=PageServer(port, pages).serve_forever, name="health", daemon=True
-    ).start()
+    if project.metrics_port:
+        server = PageServer(project.metrics_port, pages)
+        threading.Thread(target=server.serve_forever, name="health", daemon=True).start()
+    if project.listen and (intake := daemon.service.intake):
+        from driftd.web.listener import Listener
+
+        Listener(project.listen, lambda: daemon.service.intake or intake, pages).start()

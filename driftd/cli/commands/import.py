@@ -5,14 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from driftd.cli.options import AsJson, Config, Dates, Decimals
+from driftd.cli.options import AsJson, ColumnMapping, Config, Dates, Decimals, Window
 from driftd.cli.output import print_json, print_table, progress, say, warn
 from driftd.config import load_project_and_defaults
 from driftd.core import InputError, Json, plural, system_clock
 from driftd.files import shown_path
+from driftd.importers import ColumnNames
 from driftd.store import Store
+from driftd.workflows.backtest import ReadOptions
 from driftd.workflows.destinations import ImportScope, check_scope
-from driftd.workflows.importing import Imported, Importer, ReadOptions
+from driftd.workflows.importing import Imported, Importer
 
 # Looking for drift in more results than this is slow, so it is done only with --verdict.
 _MOST_RESULTS_BY_DEFAULT = 50_000
@@ -30,6 +32,8 @@ def command(
     pass_metric: Annotated[
         str | None, Option(help="Use this metric as pass, if a scores file has no pass metric.")
     ] = None,
+    columns: ColumnMapping = None,
+    window: Window = None,
     dates: Dates = None,
     decimal: Decimals = None,
     verdict: Annotated[
@@ -38,7 +42,7 @@ def command(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Import scores files, or the history of PromptSeal, PromptCheck, PromptVault or promptfoo.
+    """Import scores, also Langfuse's, or runs of PromptSeal, PromptCheck, PromptVault or promptfoo.
 
     It needs no config. Each file is imported completely or not at all, and nothing is imported
     twice. Exits 2 if a file could not be imported.
@@ -48,7 +52,7 @@ def command(
     project, _ = load_project_and_defaults(config, with_suites=monitor is not None)
     scope, read_options = (
         ImportScope(suite, model, monitor, target),
-        ReadOptions(dates, decimal, pass_metric),
+        ReadOptions(dates, decimal, ColumnNames.parse(columns), window, pass_metric),
     )
     check_scope(project, scope)
     importer = Importer(project, Store(project.data_dir), scope, read_options, system_clock())

@@ -8,7 +8,16 @@ from driftd.cli.json_output import run_json
 from driftd.cli.options import AsJson, Config
 from driftd.cli.output import print_json, print_table, say
 from driftd.config import require_project
-from driftd.core import METRICS, RUNS_TO_LEARN, Json, iso, plural, spoken_duration, system_clock
+from driftd.core import (
+    LEAST_IN_A_RUN,
+    METRICS,
+    RUNS_TO_LEARN,
+    Json,
+    iso,
+    plural,
+    spoken_duration,
+    system_clock,
+)
 from driftd.incidents import (
     MonitorStatus,
     ProjectStatus,
@@ -67,6 +76,7 @@ def _as_json(status: ProjectStatus) -> Json:
                 "runs_to_learn": each.runs_to_learn,
                 "last_run": each.last_run and run_json(each.last_run),
                 "next_run_at": each.next_run_at and iso(each.next_run_at),
+                "waiting": each.waiting,
                 "overdue": each.is_overdue,
                 "error": each.error,
                 "fingerprint_method": each.fingerprint_method and each.fingerprint_method.kind,
@@ -80,6 +90,7 @@ def _as_json(status: ProjectStatus) -> Json:
             {"kind": each.kind, "text": each.text, "since": each.since and iso(each.since)}
             for each in status.problems
         ],
+        "refusals": [asdict(each) | {"at": iso(each.at)} for each in status.refusals],
         "silences": [
             {"subject": each.subject, "until": iso(each.until)} for each in status.silences
         ],
@@ -100,6 +111,10 @@ def _print(status: ProjectStatus) -> None:
             print_table(("", ""), facts(incident))
     notes = [each.with_next_step for each in status.problems]
     notes += [note for each in monitors for note in _notes(each)]
+    notes += [
+        f"Refused {plural(each.count, 'time')}, last on {moment_text(each.at)}: {each.reason}."
+        for each in status.refusals
+    ]
     notes += [
         f"Channel {c.name} has {plural(c.waiting, 'alert')} waiting: {c.error or _UNTRIED}"
         for c in status.channels
@@ -153,6 +168,9 @@ def _notes(each: MonitorStatus) -> list[str]:
             if each.run_count > RUNS_TO_LEARN and not each.fingerprint_method
             else f"still learning; tests begin after {left}."
         )
+    if each.waiting:
+        needs = f"a run needs {LEAST_IN_A_RUN}, and a window that has ended"
+        notes.append(f"{plural(each.waiting, 'result')} in no run yet; {needs}.")
     if each.fingerprint_method:
         notes.append(f"{each.fingerprint_method.text}.")
     is_told = any(kind_of(incident).meaning == "blind" for incident in each.open_incidents)

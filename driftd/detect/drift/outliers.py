@@ -9,7 +9,7 @@ from driftd.detect.drift import parameters as p
 from driftd.detect.drift.cells import Cells
 from driftd.detect.drift.scale import MetricScale
 from driftd.detect.drift.state import Reference
-from driftd.detect.drift.step_and_slope import LevelSeries
+from driftd.detect.drift.step_and_slope import LevelSeries, Windows
 from driftd.stats import Bools, Floats, Ints, ratio, tail_exponent
 
 # The variance of the median of three normal values, over that of one value.
@@ -66,14 +66,14 @@ def _distances(suite: LevelSeries, rows: Ints, away: Floats) -> Floats:
     return np.where(matters, np.sqrt(2 * exponent / dispersion), 0)
 
 
-def outlier_rate(reference: Reference, size: int, series: LevelSeries, start: int) -> float:
-    """The chance that a run is an outlier in this series, by the runs before the row `start`."""
+def outlier_rate(reference: Reference, size: int, series: LevelSeries, one: Windows) -> float:
+    """The chance that a run is an outlier in this series, by the runs before one window."""
     set_aside = (reference.outlier_count + p.PRIOR_OUTLIERS) / (size + p.PRIOR_OUTLIER_RUNS)
     if series.scale.is_binary:
         return set_aside
     # One stalled call is an outlier in a small group, though the run as a whole is not.
     # Where values hardly vary, a run can lie far out and still be too close to matter.
-    least = series.scale.least_effect(series.moments_at(np.array([start]))[0])
+    start, least = int(one.start[0]), series.scale.least_effect(one.level)
     far = np.maximum(p.OUTLIER_SDS**2 * series.scatter[start], least**2 * series.weights[:start])
     is_far = series.residuals[:start] ** 2 > far
     return set_aside + float(is_far.sum()) / (start + p.PRIOR_OUTLIER_RUNS)

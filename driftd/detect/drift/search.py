@@ -254,7 +254,7 @@ class Search:
                 fewer = series.exponent(series.without_worst(one, p.MOST_LEFT_OUT))
                 other = series.exponent(series.without_best_before(one))
                 evidence = series.belief(one).evidence(np.r_[exponent[index], fewer, other])
-                rate = outlier_rate(before, before.size + int(row), series, int(one.start[0]))
+                rate = outlier_rate(before, before.size + int(row), series, one)
                 chances = np.r_[rate ** (np.arange(len(fewer)) + 1), p.START_OUTLIER_CHANCE]
                 bars = np.r_[needed[index], min(thresholds[row], needed[index]) + np.log(chances)]
                 if (margin := float((evidence - bars).min())) >= 0:
