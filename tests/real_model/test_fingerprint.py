@@ -46,12 +46,13 @@ def suite_rate(driftd):
     return f"{run['pass_rate']:.0%}"
 
 
-def runs_until_told(world, most):
-    for runs in range(1, most + 1):
+def story_of_change(world, driftd, most_runs):
+    """What the alert says and what a suite sees, or None if no alert comes in time."""
+    for runs in range(1, most_runs + 1):
         world.advance()
         if world.hook.bodies:
-            print(f"\nTold after {runs} runs:\n{world.hook.bodies[0]['text']}")
-            return runs
+            told = f"Told after {runs} runs:\n{world.hook.bodies[0]['text']}"
+            return f"{told}\nA suite now passes {suite_rate(driftd)}."
     return None
 
 
@@ -71,8 +72,8 @@ def test_a_restart_raises_nothing_and_other_weights_are_told(
     assert (world.incidents, world.status.monitors[0].state) == ([], "steady")
 
     with serving(weights, gateway.port, slots=4):
-        assert runs_until_told(world, most)
-        print(f"From Q8_0 to {weights}, a suite went from {before} to {suite_rate(driftd)}.")
+        assert (story := story_of_change(world, driftd, most))
+    print(f"\nFrom Q8_0 to {weights}. {story} It passed {before} before.")
     assert [each.metric for each in world.incidents] == ["fingerprint"]
     world.close()
 
@@ -84,7 +85,7 @@ def test_a_hidden_system_prompt_is_told(model, hook, driftd):
         world.advance(12)
         before = suite_rate(driftd)
         gateway.hidden_prompt = "You are a helpful assistant. Be brief."
-        assert runs_until_told(world, 3)
-        print(f"With a hidden prompt, a suite went from {before} to {suite_rate(driftd)}.")
+        assert (story := story_of_change(world, driftd, 3))
+    print(f"\nA hidden prompt. {story} It passed {before} before.")
     assert "Input tokens" in hook.bodies[0]["text"]
     world.close()
