@@ -48,6 +48,12 @@ class Keyring:
                 self.redact.add(value)
         return variables
 
+    def mask_all(self, other: str | None) -> None:
+        """Mask every variable that is named like a secret, and this one, without needing any."""
+        self.for_own_code()
+        if value := other and self.find(other):
+            self.redact.add(value)
+
     def require(self, name: str, owner: str) -> str:
         if not (value := self.find(name)):
             fix = f"Export it, or add {name}=... to {shown_path(self._dotenv_path)}."

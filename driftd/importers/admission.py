@@ -19,6 +19,7 @@ from driftd.files import column_name
 
 MOST_METRICS, MOST_TAG_SETS, MOST_ATTRIBUTE_VALUES = 50, 100, 1000
 _LONGEST_NAME, _LONGEST_VALUE, _LONGEST_TEXT, _MOST_TAGS = 60, 100, 8000, 8
+_OLDEST_S = 1e9
 _OTHER = "(other)"
 
 
@@ -26,7 +27,7 @@ class Admission:
     """For one monitor. It remembers the names that it has let in."""
 
     def __init__(self, feed: Feed, redact: Callable[[str], str] = str) -> None:
-        self._feed, self._redact = feed, redact
+        self.feed, self._redact = feed, redact
         self.metrics: set[str] = set()
         self._tags: dict[tuple[str, ...], tuple[str, ...]] = {(): ()}
         # By attribute: each value as it came, and as it is kept.
@@ -44,12 +45,14 @@ class Admission:
             return fault
         if arrival.time_s > now_s + LATEST_TIME_ZONE.total_seconds():
             return "a time is in the future; correct the sender's clock"
+        if arrival.time_s < _OLDEST_S:
+            return "a time is before 2001; OTLP's times are in nanoseconds"
         self.metrics.update(arrival.metrics)
         given = arrival.attributes
         listed = as_attributes(
             {
                 name: given.get(key, given.get(column_name(key)))
-                for name, key in self._feed.attributes.items()
+                for name, key in self.feed.attributes.items()
             }
         )
         arrival.attributes = {name: self._value(name, value) for name, value in listed.items()}
@@ -61,15 +64,27 @@ class Admission:
             arrival.trace_id = None
         arrival.trace_id = arrival.trace_id and arrival.trace_id[:64]
         arrival.prompt, arrival.reply = (
-            storable(self._redact(text))[:_LONGEST_TEXT] if text and self._feed.keeps_text else None
+            storable(self._redact(text))[:_LONGEST_TEXT] if text and self.feed.keeps_text else None
             for text in (arrival.prompt, arrival.reply)
         )
         return None
 
+    def admit_as_unknown(self, refused: Arrival, now_s: float) -> bool:
+        """Whether a refused score is kept as an unknown result, which it is for a known metric.
+
+        Otherwise a metric whose bad scores cannot be read would look better than ever.
+        """
+        names = {"pass" if name == self.feed.pass_metric else name for name in refused.metrics}
+        if names.isdisjoint({*self.metrics, "pass"}):
+            return False
+        refused.fault, refused.metrics = None, {}
+        refused.error = f"a score of {min(names)} cannot be read"
+        return self.admit(refused, now_s) is None
+
     def _check_values(self, arrival: Arrival) -> str | None:
         given, metrics = arrival.metrics, dict[str, float]()
         for name, value in given.items():
-            name = "pass" if name == self._feed.pass_metric else name
+            name = "pass" if name == self.feed.pass_metric else name
             if isnan(value) or (name == ERRORS.name and value == 1):
                 arrival.error = arrival.error or "a score has no value"
             elif fault := self._fault_of(name, value):
@@ -83,7 +98,7 @@ class Admission:
         if name not in self.metrics:
             if name != self._name(name, _LONGEST_NAME):
                 return f"a metric's name is plain text of at most {_LONGEST_NAME} characters"
-            if len(self.metrics) >= MOST_METRICS:
+            if len(self.metrics) >= MOST_METRICS and not metric_named(name).is_built_in:
                 return f"a monitor has at most {MOST_METRICS} metrics; put no ids in their names"
         metric = metric_named(name)
         if metric.unit == "share" and not (value == 0 if metric is ERRORS else 0 <= value <= 1):

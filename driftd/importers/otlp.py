@@ -107,10 +107,11 @@ def _evaluation(
     elif not arrival.error:
         try:
             arrival.metrics[metric] = _score(label if value is None else value)
-        except ValueFormatError as error:
+        except ValueFormatError:
+            arrival.metrics[metric] = nan
             arrival.fault = (
-                f'the evaluation "{one_line(metric, 60)}" has no number in score.value, and '
-                f'"{one_line(error.text, 30)}" is not a label such as pass or fail'
+                f'the evaluation "{one_line(metric, 60)}" has no number in score.value, and no '
+                "label such as pass or fail"
             )
     return arrival
 

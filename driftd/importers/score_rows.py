@@ -26,7 +26,10 @@ def read_score_rows(body: bytes, only_monitor: str | None, now_s: float) -> Iter
             # A row without an id is known again only by its batch, and only if it has a time.
             place = (batch, line) if _time_of(row) else (once, line)
             own = as_text(row.get("id"))
-            arrival.id = arrival_id(own, *arrival.metrics) if own else arrival_id(*place)
+            time_s = arrival.time_s if _time_of(row) else None
+            arrival.id = arrival_id(
+                *((own, time_s, arrival.case, *arrival.metrics) if own else place)
+            )
             arrival.line = line
             yield arrival
     except UnicodeDecodeError:
@@ -54,13 +57,15 @@ def _arrival(row: Mapping[str, Json], only_monitor: str | None, now_s: float) ->
     if "value" not in row:
         arrival.fault = 'the row has no "value"; write null if the result is unknown'
         return arrival
+    # A reason is shown in `status`, so it does not quote what was sent.
     try:
+        arrival.fault = "the time cannot be read; write it like 2026-03-04T06:00:00Z"
         arrival.time_s = read_times([_time_of(row)])[0] if _time_of(row) else now_s
+        arrival.fault = "the value is not a usable number; write null if the result is unknown"
         [value] = read_numbers([text("value")], "point")
-    except ValueFormatError as error:
-        arrival.fault = str(error)
-    else:
-        arrival.metrics[column_name(text("metric")) or "score"] = value
+    except ValueFormatError:
+        return arrival
+    arrival.fault, arrival.metrics = None, {column_name(text("metric")) or "score": value}
     return arrival
 
 

@@ -17,7 +17,6 @@ from driftd.core import (
     MOST_CASES,
     RUN_MEAN,
     Arrival,
-    Feed,
     History,
     InputError,
     Observations,
@@ -180,7 +179,7 @@ class Scores:
                 f"If it has another name, add: {mapping_hint(columns.header, missing)}"
             )
         self.row_count = len(columns.text["time"].codes) if columns.header else 0
-        self._suite = self._names("suite", path.name.partition(".")[0])
+        self._suite = self._names("suite", "langfuse" if exported else path.name.partition(".")[0])
         self._model, self._case = self._names("model", "model"), self._names("case", RUN_MEAN)
         self._metric = self._names("metric", "score", column_name)
         self._repeat, self._tags = self._names("repeat", ""), self._names("tags", "")
@@ -258,18 +257,18 @@ class Scores:
             (suite.distinct[suite.codes[r[0]]], model.distinct[model.codes[r[0]]]): r for r in parts
         }
 
-    def arrivals(self, rows: Ints, to: SeriesKey, feed: Feed) -> Iterator[Arrival]:
+    def arrivals(self, rows: Ints, to: SeriesKey, admission: Admission) -> Iterator[Arrival]:
         """These rows as results for a window. A row that comes in another file too has one id."""
-        admission, seen = Admission(feed), Counter[int]()
+        seen = Counter[int]()
         columns = {name: each for name, each in self._columns.text.items() if name != "value"}
         columns |= {"case": self._case, "metric": self._metric, "tags": self._tags}
-        self._kept = {*OF_ONE_RESULT, *map(column_name, feed.attributes.values())}
+        self._kept = {*OF_ONE_RESULT, *map(column_name, admission.feed.attributes.values())}
         for row in rows.tolist():
             given = {name: each.distinct[each.codes[row]] for name, each in columns.items()}
             time_s, value = float(self._times_s[row]), float(self._values[row])
             case = None if TrackedCase(given["case"]).is_pool else given["case"]
             parts = time_s, value, case, given["tags"], given.get("trace_id")
-            key = arrival_id(given.get("id") or parts, given["metric"])
+            key = arrival_id(given.get("id") or parts, time_s, case, given["metric"])
             arrival = Arrival(
                 arrival_id(key, seen[key]) if seen[key] and not given.get("id") else key,
                 *to,

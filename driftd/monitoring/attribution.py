@@ -11,12 +11,14 @@ from driftd.store import Series, Store, attributes
 _RUNS_TO_LOOK = (0, 1, 2, 4, 8, 16, 32)
 
 
-def with_attribute(store: Store, series: Series, incident: Incident) -> Incident:
+def with_attribute(
+    store: Store, series: Series, incident: Incident, at_any_age: bool = False
+) -> Incident:
     kind, explanation = kind_of(incident), incident.latest
     if kind.meaning != "worse" or not kind.has_level:
         return incident
     age = store.runs.count_after(series, incident.found_at)
-    if age not in _RUNS_TO_LOOK and not incident.pending_update:
+    if age not in _RUNS_TO_LOOK and not (incident.pending_update or at_any_age):
         return incident
     reference = explanation.shift.before if explanation.limit is None else explanation.limit
     direction = 1 if explanation.shift.after.value > reference else -1

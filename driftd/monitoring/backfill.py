@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from driftd.core import LATEST_RUNS, Policy, Project, from_epoch, short_hash
 from driftd.detect import DetectorState, accept_level, first_needed_run
 from driftd.incidents import Incident, TimelineEntry, with_cause_of
+from driftd.monitoring.attribution import with_attribute
 from driftd.monitoring.replay import find_incidents, with_level_now
 from driftd.store import Series, Store, histories
 
@@ -83,7 +84,10 @@ def _analyse_up_to(
     )
     if still_open := store.incidents.open_in(series):
         latest = store.history(series, max(stop - LATEST_RUNS, 0), stop)
-        store.incidents.save(with_level_now(latest, each) for each in still_open)
+        store.incidents.save(
+            with_attribute(store, series, with_level_now(latest, each), at_any_age=True)
+            for each in still_open
+        )
     return state
 
 

@@ -26,6 +26,8 @@ _LONGEST_LEARNT_PAUSE = timedelta(weeks=1)
 _ALL_FAIL_RUNS, _ALL_FAIL_RESULTS = 3, 24
 # A request that the provider rejects as invalid will be rejected again. Other errors may be chance.
 _REJECTED_RUNS = 2
+# A metric that came in fewer hours than this may have been a trial, or a typo.
+_HOURS_OF_A_HABIT = 3
 # An open incident about one of these metrics already tells of the blind spot.
 _TOLD_BY_METRIC = {ERRORS.name: "cases", "pass": "all fail"}
 
@@ -150,10 +152,18 @@ def _too_few(store: Store, series: Series) -> str | None:
 
 def _stopped_metrics(monitor: Monitor, store: Store, series: Series, last: datetime) -> list[str]:
     """An evaluator can die while the calls that it should score go on arriving."""
+    seen, feed = store.waiting.metric_hours(series), monitor.feed
+    if name := feed.pass_metric:
+        # Its scores are stored as `pass`, though earlier ones may have had their own name.
+        if not (hours := seen.pop("pass", []) + seen.pop(name, [])):
+            is_awaited = store.runs.last_before(series, last - (monitor.longest_pause or _DAY))
+            return [name] if is_awaited and name not in monitor.policy.ignore else []
+        seen[name] = hours
     return sorted(
         metric
-        for metric, hours in store.waiting.metric_hours(series).items()
-        if len(hours) >= RUNS_TO_LEARN and metric not in monitor.policy.ignore
+        for metric, hours in seen.items()
+        if len(hours) >= _HOURS_OF_A_HABIT or metric in ("pass", feed.pass_metric)
+        if metric not in monitor.policy.ignore
         if last - max(hours) > max(monitor.longest_pause or timedelta(0), longest_pause(hours))
     )
 

@@ -95,6 +95,12 @@ class Intake:
         kept, refused = self._admitted(arrivals)
         reasons = Counter(reason for _, reason in refused)
         self._count(reasons)
+        kept += [
+            each
+            for each, _ in refused
+            if not self._route(each)
+            and self._admissions[each.monitor].admit_as_unknown(each, now_s)
+        ]
         message = "; ".join([*reasons, *self._store(kept)][:3])
         answer = ExportLogsServiceResponse() if signal == "logs" else ExportTraceServiceResponse()
         if message:

@@ -147,7 +147,11 @@ def _add_runs(
     ]
     db.insert("runs", rows)
     _note_metrics(db, series)
-    db.change("DELETE FROM waiting WHERE series = ? AND id IN (SELECT id FROM picked)", series.id)
+    db.change(
+        "DELETE FROM waiting AS own USING picked WHERE series = ? AND own.id = picked.id"
+        " AND own.time_s = picked.time_s",
+        series.id,
+    )
     db.change("DROP TABLE picked")
 
 
@@ -174,7 +178,8 @@ def _pick(db: Database, series: Series, runs: Sequence[Gathered], first_key: int
             SELECT unnest($2::INTEGER[]) AS first,
                 $3 + generate_subscripts($2::INTEGER[], 1) - 1 AS run
         )
-        SELECT run, place - first AS repeat, id, pool, tags, metrics, error, own_case, input_tokens,
+        SELECT run, place - first AS repeat, id, own.time_s, pool, tags, metrics, error, own_case,
+            input_tokens,
             metrics['pass'] AS verdict, CASE WHEN verdict >= 0.5 THEN 'pass'
                 WHEN verdict < 0.5 THEN 'fail' ELSE 'unknown' END AS status, {filled},
             nullif(json_merge_patch({parts})::TEXT, '{{}}') AS attributes

@@ -100,10 +100,6 @@ class Imports:
                 changed_past=result.changed_past or joined > 0,
             )
 
-    def times_without_window(self, series: Series) -> set[float]:
-        sql = "SELECT epoch(started_at) FROM runs WHERE series = ? AND size IS NULL"
-        return {time_s for (time_s,) in self._db.rows(sql, series.id)}
-
     def _stored_times(self, series: Series) -> dict[datetime, tuple[int, str]]:
         """The key and id of each stored run, by its start time.
 

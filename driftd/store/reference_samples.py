@@ -10,7 +10,8 @@ from driftd.store.series import Series
 
 def measure_distances(db: Database, series: Series, run: Run) -> Sequence[Result]:
     """The run's results with their distances. Those of a case's first runs join its reference."""
-    if not (series.monitored and (metric := metric_of(run.results))):
+    # A run without parameters was only a fingerprint's trial, and says nothing about the setup.
+    if not (series.monitored and run.setup.parameters and (metric := metric_of(run.results))):
         return run.results
     setup = short_hash([metric, run.setup.model, run.setup.prompt, run.setup.parameters])
     rows = db.rows(

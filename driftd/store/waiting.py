@@ -4,9 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from math import isclose
 from pathlib import Path
 
-from driftd.core import Arrival
+from driftd.core import ERRORS, Arrival
 from driftd.store.database import Database, is_store_fault
 from driftd.store.inbox import Inbox, as_texts
 from driftd.store.series import Series, SeriesTable
@@ -79,10 +80,14 @@ class Waiting:
                 SeriesTable(db).get_or_create(monitor, target, monitored)
             [(first_s, last_s)] = db.rows("SELECT min(time_s), max(time_s) FROM incoming")
             db.change(
-                """CREATE OR REPLACE TEMP TABLE fresh AS SELECT DISTINCT ON (series, id) * FROM (
+                f"""CREATE OR REPLACE TEMP TABLE fresh AS SELECT new.* FROM (
                     SELECT series.id AS series, incoming.* FROM incoming JOIN series
                     ON suite = monitor AND series.target = incoming.target AND monitored = ?
-                ) ANTI JOIN (FROM arrived WHERE time_s BETWEEN ? AND ?) USING (series, id)""",
+                    QUALIFY time_s - lag(time_s, 1, -1e9) OVER (
+                        PARTITION BY series.id, incoming.id ORDER BY time_s) > {_RETRIED_WITHIN_S}
+                ) AS new ANTI JOIN (FROM arrived WHERE time_s BETWEEN ? AND ?) AS old
+                ON old.series = new.series AND old.id = new.id
+                    AND abs(old.time_s - new.time_s) <= {_RETRIED_WITHIN_S}""",
                 monitored,
                 (first_s or 0) - _RETRIED_WITHIN_S,
                 (last_s or 0) + _RETRIED_WITHIN_S,
@@ -109,6 +114,41 @@ class Waiting:
         if added:
             oldest = last + added - _MOST_RECENT_CALLS
             self._db.change("DELETE FROM recent_calls WHERE number <= ?", oldest)
+
+    def without_stored_runs(self, series: Series, arrivals: Sequence[Arrival]) -> list[Arrival]:
+        """Leave out what is stored under other ids, which is known only by its totals.
+
+        That is so for an export, and for a file that was imported before there was a window.
+        """
+
+        def group_of(each: Arrival) -> tuple[float, str]:
+            return round(each.time_s, 6), next(iter(each.metrics), ERRORS.name)
+
+        groups = defaultdict[tuple[float, str], list[float]](list)
+        for each in arrivals:
+            groups[group_of(each)].append(next(iter(each.metrics.values()), 1))
+
+        def matching(stored: str) -> set[tuple[float, str]]:
+            sql = f"SELECT epoch(time), metric, count(*), sum(value) FROM ({stored}) GROUP BY ALL"
+            return {
+                key
+                for time_s, metric, count, total in self._db.rows(sql)
+                if len(values := groups.get(key := (round(time_s, 6), metric), [])) == count
+                and isclose(sum(values), total)
+            }
+
+        starts = self._db.rows(
+            "SELECT key, epoch(started_at) FROM runs WHERE series = ?", series.id
+        )
+        times_s = {time_s for time_s, _ in groups}
+        if not (runs := [str(key) for key, time_s in starts if round(time_s, 6) in times_s]):
+            return [*arrivals]
+        if known := matching(
+            "SELECT started_at AS time, metric, value FROM measurements JOIN runs ON key = run"
+            f" WHERE run IN ({', '.join(runs)}) AND (metric != 'error' OR value = 1)"
+        ):
+            known |= matching(f"{WAITING_SCORES.format(db='main')} WHERE series = {series.id}")
+        return [each for each in arrivals if group_of(each) not in known]
 
     def counts(self) -> dict[int, int]:
         """By the id of their series."""

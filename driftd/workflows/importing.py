@@ -1,5 +1,6 @@
 """Import history, one file at a time."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from driftd.config import Keyring
 from driftd.core import (
     LATEST_TIME_ZONE,
     Arrival,
@@ -14,6 +16,7 @@ from driftd.core import (
     InputError,
     Policy,
     Project,
+    Redactor,
     Run,
     ScoreTable,
     SeriesKey,
@@ -24,6 +27,7 @@ from driftd.core import (
 from driftd.files import column_name, shown_path
 from driftd.importers import (
     OF_ONE_RESULT,
+    Admission,
     NoHistoryError,
     Source,
     find_sources,
@@ -170,7 +174,8 @@ class Importer:
             feed = to.monitor.feed if to.monitor else Feed()
             if window := feed.window or scores.window:
                 feed = replace(feed, pass_metric=pass_metric or feed.pass_metric)
-                arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), feed)]
+                admission = Admission(feed, self._redactor())
+                arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), admission)]
                 histories.append((routes.pop(pair), _Stream(arrivals, window, not feed.window)))
         for each in scores.series(routes):
             table, note = with_verdicts(each.table(), pass_metric)
@@ -178,6 +183,11 @@ class Importer:
             notes += filter(None, [note])
         notes[:0] = scores.notes
         return histories
+
+    def _redactor(self) -> Redactor:
+        keyring, listen = Keyring(self.project.root, os.environ), self.project.listen
+        keyring.mask_all(listen.token_env if listen else None)
+        return keyring.redact
 
     def _with_columns_for_windows(self) -> ReadOptions:
         """A file is read before its monitors are known, so it is read with what any may keep."""
@@ -235,11 +245,8 @@ class Importer:
     def _gather(self, stream: _Stream, to: Destination) -> ImportResult:
         store, monitored = self.store, to.monitor is not None
         series = store.series.get_or_create(to.suite, to.target, monitored)
-        # Before the monitor had a window, each time in a file was a run.
-        earlier = store.imports.times_without_window(series)
-        added = store.waiting.add(
-            [a for a in stream.arrivals if a.time_s not in earlier], monitored
-        )
+        new = store.waiting.without_stored_runs(series, stream.arrivals)
+        added = store.waiting.add(new, monitored)
         now = None if stream.is_final else self.now
         result = gathering.gather_import(store.database, series, stream.window, now)
         known = sum(each.is_result for each in stream.arrivals) - added

@@ -6,6 +6,8 @@ from driftd.store import Store
 
 def rename(store: Store, kind: str, old: str, new: str) -> int:
     """Returns how many histories were moved."""
+    # What waits outside the database still has the old name.
+    store.store_spooled_runs()
     with store.transaction():
         known, place = store.series.monitored(), ("monitor", "target").index(kind)
         moving = {

@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 import zlib
@@ -154,6 +155,16 @@ def test_one_run_without_log_probabilities_keeps_the_reference(watching):
 
     [summary] = watching.summaries
     assert "the model changed" in summary
+
+
+def test_a_model_that_is_swapped_during_a_bumpy_outage_is_still_told(watching):
+    calls, new = itertools.count(), serving("b")
+    watching.advance(10, serving("a"))
+    watching.advance(1, lambda _: Answer(400, "no"))
+    watching.advance(1, lambda request: new(request) if next(calls) < 6 else Answer(503, "busy"))
+    watching.advance(4, new)
+
+    assert any("the model changed" in each for each in watching.summaries)
 
 
 @pytest.mark.parametrize("status", [401, 404, 503])

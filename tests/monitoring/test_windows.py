@@ -235,7 +235,7 @@ def test_the_limit_on_metrics_holds_through_a_restart(shop):
     shop.service.intake.load_metrics()
 
     assert b"at most 50 metrics" in post_rows(shop, rows_at(START, 1, metric="m50")).body
-    assert post_rows(shop, rows_at(START, 1, metric="m49")).status == 200
+    assert post_rows(shop, rows_at(START, 1, metric="m49") + rows_at(START, 1)).status == 200
 
 
 def test_scores_are_kept_when_an_attribute_or_the_tags_have_too_many_values(shop, driftd):
@@ -284,3 +284,89 @@ def test_older_scores_that_are_imported_later_get_runs_at_their_own_times(shop, 
     series = shop.store.series.monitored()["shop", "live"]
     days = [(run.started_at - START).days for run in shop.store.runs.of_series(series)]
     assert (days, series.analysed_count) == ([0, 1, 2], 3)
+
+
+def test_an_id_that_is_used_again_at_another_time_is_another_score(shop, driftd):
+    for hour, value in ((0, 1), (1, 0), (1, 0)):
+        rows = rows_at(START + timedelta(hours=hour), 20, value)
+        post_rows(shop, [row | {"id": f"q{n}"} for n, row in enumerate(rows)])
+    for minutes in (0, 5, 60, 0):
+        shop.now += timedelta(minutes=minutes)
+        post_rows(shop, [{"id": "no time", "metric": "n", "value": 1}])
+    shop.advance(4)
+
+    assert (stored(driftd, "metric = 'pass'"), stored(driftd, "metric = 'n'")) == (40, 2)
+
+
+def test_importing_the_monitors_own_export_adds_nothing(shop, driftd):
+    post_rows(
+        shop,
+        rows_at(START, 15) + rows_at(START, 15, None) + rows_at(shop.now + timedelta(hours=1), 3),
+    )
+    shop.advance(4)
+    driftd("export", "all.csv")
+    driftd("import", "all.csv")
+
+    assert stored(driftd) == 33
+
+
+def test_failing_scores_that_cannot_be_read_do_not_pass_for_health(shop):
+    for hour in range(16):
+        labels = ["pass"] * 24 + ["fail" if hour < 11 else "hallucinated"] * 16
+        at = shop.now.timestamp()
+        post(shop, "/v1/logs", otlp.logs([otlp.evaluation(at, each) for each in labels]))
+        shop.advance()
+
+    assert "a score of pass cannot be read" in shop.hook.bodies[0]["text"]
+
+
+def test_a_pass_metric_that_never_comes_is_not_steady_and_is_told(world):
+    world.configure(monitors={"shop": SHOP | {"pass_metric": "corect"}}, listen="127.0.0.1:4318")
+    states = set()
+    for _ in range(14):
+        post_rows(world, rows_at(world.now, 20, metric="correct"))
+        world.advance(minutes=120)
+        states.add(world.status.monitors[0].state)
+    world.tick()
+
+    assert states == {"no data", "learning", "blind"}
+    assert "others arrive, but no corect" in world.hook.bodies[0]["text"]
+
+
+def test_naming_the_pass_metric_later_is_not_the_end_of_that_metric(shop):
+    for step in range(20):
+        if step == 5:
+            shop.configure(monitors={"shop": SHOP | {"pass_metric": "ok"}}, listen="127.0.0.1:4318")
+        post_rows(shop, rows_at(shop.now, 20, metric="ok"))
+        shop.advance(minutes=120)
+
+    assert shop.status.monitors[0].state == "steady"
+
+
+def test_an_imported_incident_names_its_attribute_and_secrets_are_masked(world, driftd, write):
+    world.configure(monitors={"shop": SHOP | {"keep_text": True}})
+    write(".env", "SHOP_KEY=sk-hush-4242-hush")
+    rows = [
+        row | {"prompt.version": f"v{1 + (hour >= 12)}", "reply": "Use sk-hush-4242-hush"}
+        for hour in range(16)
+        for row in rows_at(START + timedelta(hours=hour), 20, int(hour < 12))
+    ]
+    write("scores.jsonl", "\n".join(map(json.dumps, rows)))
+    driftd("import", "scores.jsonl", "--monitor", "shop")
+
+    assert world.incidents[0].attribute.value == "v2"
+    assert driftd("sql", "SELECT DISTINCT reply FROM results", "--json").rows == [["Use [secret]"]]
+
+
+def test_a_rename_carries_over_the_scores_in_the_inbox(shop, driftd):
+    sdk.log_score("shop", True)
+    shop.configure(monitors={"mall": SHOP})
+    driftd("rename", "monitor", "shop", "mall")
+
+    assert shop.status.monitors[0].waiting == 1
+
+
+def test_a_time_in_the_wrong_unit_is_refused(shop):
+    page = post(shop, "/v1/logs", otlp.logs([otlp.evaluation(1.6, 1.0)]))
+
+    assert (b"before 2001" in page.body, shop.store.inbox.sizes()) == (True, {})

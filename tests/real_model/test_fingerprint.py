@@ -72,7 +72,8 @@ def test_a_restart_raises_nothing_and_other_weights_are_told(
     assert (world.incidents, world.status.monitors[0].state) == ([], "steady")
 
     with serving(weights, gateway.port, slots=4):
-        assert (story := story_of_change(world, driftd, most))
+        story = story_of_change(world, driftd, most)
+        assert story
     print(f"\nFrom Q8_0 to {weights}. {story} It passed {before} before.")
     assert [each.metric for each in world.incidents] == ["fingerprint"]
     world.close()
@@ -85,7 +86,8 @@ def test_a_hidden_system_prompt_is_told(model, hook, driftd):
         world.advance(12)
         before = suite_rate(driftd)
         gateway.hidden_prompt = "You are a helpful assistant. Be brief."
-        assert (story := story_of_change(world, driftd, 3))
+        story = story_of_change(world, driftd, 3)
+        assert story
     print(f"\nA hidden prompt. {story} It passed {before} before.")
     assert "Input tokens" in hook.bodies[0]["text"]
     world.close()
