@@ -15,9 +15,18 @@ from driftd.checks import (  # noqa: F401
     tools,
 )
 from driftd.checks.anchors import Anchor, agreement, refreshed_anchors
-from driftd.checks.base import CHECKS, options_of, takes_number, validated
+from driftd.checks.base import (
+    CHECKS,
+    Check,
+    Graders,
+    build,
+    options_of,
+    quoted,
+    takes_number,
+    validated,
+)
 from driftd.checks.custom import check, gave_no_answer, is_custom, load_custom_checks
-from driftd.checks.deadlines import stop_check_processes
+from driftd.checks.deadlines import NoAnswerError, ProcessPool, RaisedError, stop_check_processes
 from driftd.checks.grading import Embed, FunctionGraders, JudgeFunction, grade
 from driftd.checks.judge import needs_judge
 from driftd.checks.lineage import Lineage, comparable_values, lineage_of
@@ -30,6 +39,7 @@ from driftd.checks.revisions import (
 )
 from driftd.checks.signs import could_show_caching, unprompted_scripts, with_new_script_sign
 from driftd.checks.similarity import cosine, jaccard, needs_embedder, normalize
+from driftd.checks.structure import parse_json, same_json
 from driftd.checks.tools import UNSEEN_CALLS, needs_tool_calls
 
 __all__ = [
@@ -39,11 +49,17 @@ __all__ = [
     "READING",
     "UNSEEN_CALLS",
     "Anchor",
+    "Check",
     "Embed",
     "FunctionGraders",
+    "Graders",
     "JudgeFunction",
     "Lineage",
+    "NoAnswerError",
+    "ProcessPool",
+    "RaisedError",
     "agreement",
+    "build",
     "check",
     "comparable_values",
     "cosine",
@@ -60,8 +76,11 @@ __all__ = [
     "needs_tool_calls",
     "normalize",
     "options_of",
+    "parse_json",
+    "quoted",
     "refreshed_anchors",
     "revision_of",
+    "same_json",
     "stop_check_processes",
     "takes_number",
     "unprompted_scripts",

@@ -88,7 +88,7 @@ def validated(spec: CheckSpec) -> CheckSpec:
 
 def build(spec: CheckSpec) -> Check:
     """Make the scoring function. It applies `not`, and labels each score with the check."""
-    check = CHECKS[spec.name](spec.value, **spec.options)
+    check = (spec.factory or CHECKS[spec.name])(spec.value, **spec.options)
 
     def run(transcript: Transcript, graders: Graders) -> Score:
         score = check(transcript, graders)

@@ -97,7 +97,9 @@ def load_custom_checks(path: Path) -> None:
 
 def is_custom(name: str) -> bool:
     """Whether the check comes from a user's file or from another package."""
-    module = CHECKS[name].__module__
+    if (factory := CHECKS.find(name)) is None:
+        return False
+    module = factory.__module__
     return module == __name__ or not module.startswith("driftd.")
 
 

@@ -68,6 +68,8 @@ def grade(
     for score in scores:
         if score.metric and score.value is not None:
             values[score.metric].append(score.value)
+        for name, value in score.named_values:
+            values[name].append(value)
     metrics = {name: fmean(each) for name, each in values.items()}
     # When a check is unknown, the result can fail but cannot pass. If such results were counted, an
     # outage of the judge would look like a drop in the pass rate.

@@ -79,4 +79,4 @@ def similar(
 
 
 def needs_embedder(spec: CheckSpec) -> bool:
-    return spec.name == "similar" and spec.options.get("method") == "cosine"
+    return spec.options.get("method") == "cosine"

@@ -19,6 +19,8 @@ def run_and_store(project: Project, runner: Runner, run_specs: Sequence[RunSpec]
         run_spec.target for run_spec in run_specs if run_spec.judge == run_spec.target
     ):
         warn(f"{target} is judging its own replies; name another with --judge")
+    for note in dict.fromkeys(filter(None, (each.suite.skipped_note for each in run_specs))):
+        warn(note)
     with progress("running", sum(run_spec.size for run_spec in run_specs)) as advance:
         runs = run_all(runner, run_specs, advance)
     for summary in store_runs(Store(project.data_dir), runs):

@@ -50,6 +50,10 @@ Cases = Annotated[
 SkipCases = Annotated[
     list[str] | None, Option("--skip-case", help="Skip the cases with these ids.")
 ]
+SkipUnsupported = Annotated[
+    bool,
+    Option("--skip-unsupported", help="Skip the checks of a promptfoo config that cannot be run."),
+]
 
 
 def with_choice(command: Callable[..., None]) -> Callable[..., None]:
@@ -78,6 +82,7 @@ def _choice(
     exclude_tags: ExcludeTags = None,
     cases: Cases = None,
     skip_cases: SkipCases = None,
+    skip_unsupported: SkipUnsupported = False,
     config: Config = None,
 ) -> SelectionArgs:
     return SelectionArgs(
@@ -92,6 +97,7 @@ def _choice(
         exclude_tags=_split_commas(exclude_tags),
         cases=_split_commas(cases),
         skip_cases=_split_commas(skip_cases),
+        skips_unsupported=skip_unsupported,
     )
 
 

@@ -1,6 +1,6 @@
 """Read a monitor's entry in driftd.yaml, and check that everything it names exists."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from itertools import product
@@ -8,6 +8,7 @@ from itertools import product
 from driftd.checks import is_custom, needs_embedder, needs_judge
 from driftd.config.document import Document
 from driftd.config.project_schema import MonitorEntry, ProjectFile
+from driftd.config.promptfoo import Leave
 from driftd.config.safety import load_template, template_paths
 from driftd.config.suites import find_suite_files, merge_suites
 from driftd.core import (
@@ -16,6 +17,7 @@ from driftd.core import (
     FINGERPRINT,
     JUDGE_AGREEMENT,
     METRICS,
+    CheckSpec,
     Feed,
     Monitor,
     Policy,
@@ -35,7 +37,7 @@ def read_monitor(
     document: Document,
     file: ProjectFile,
     name: str,
-    read_suites: Callable[[tuple[str, ...]], list[Suite]] | None,
+    read_suites: Callable[[tuple[str, ...], Leave], list[Suite]] | None,
 ) -> Monitor:
     entry, at, root = file.monitors[name], ("monitors", name), document.path.parent
 
@@ -93,9 +95,10 @@ def read_monitor(
     with document.errors_at((*at, "safety")):
         paths = template_paths(entry.safety, root)
     probes = [Suite(name, load_template(path).cases) for path in paths]
-    suite = merge_suites(name, [*read_suites(tuple(entry.suite)), *probes])
+    leave = Leave(entry.skip_unsupported, file.allow_promptfoo_python)
+    suite = merge_suites(name, [*read_suites(tuple(entry.suite), leave), *probes])
     checks = [check for case in suite.cases for check in case.checks]
-    known = [*METRICS, ERRORS.name, *(c.name for c in checks)]
+    known = [*METRICS, ERRORS.name, *(c.name for c in checks), *_named_metrics(checks)]
     for key in ("least_effect", "floors", "ceilings", "ignore"):
         check_names(key, "metric", getattr(entry, key), known)
     judge = (entry.judge or file.judge) if any(map(needs_judge, checks)) else None
@@ -108,6 +111,14 @@ def read_monitor(
         raise document.error(at, 'its suite compares by cosine; name a target with "embedder:"')
     embedder = file.embedder if any(map(needs_embedder, checks)) else None
     return replace(monitor, suite=suite, judge=judge, embedder=embedder)
+
+
+def _named_metrics(checks: Iterable[CheckSpec]) -> Iterator[str]:
+    """The `metric` of each of promptfoo's assertions."""
+    assertions = [each.value for each in checks if each.factory]
+    while assertions:
+        assertions += (assertion := assertions.pop()).get("assert", [])
+        yield from filter(None, [assertion.get("metric")])
 
 
 def _feed(
@@ -155,7 +166,8 @@ def _why_no_values(metric: str, monitor: Monitor, target: Target, project: Proje
         return 'a built-in check is not a metric; use "pass"'
     # A custom check can give a value under any name.
     source = {"score": "llm_score", "similarity": "similar"}.get(metric)
-    if source and source not in checks and not any(map(is_custom, checks)):
+    is_foreign = any(check.factory for case in monitor.suite.cases for check in case.checks)
+    if source and source not in checks and not (is_foreign or any(map(is_custom, checks))):
         return f"no case has the check {source}"
     if metric == FINGERPRINT and not monitor.is_fingerprint:
         return 'only a monitor with "fingerprint: true" has it'

@@ -46,7 +46,9 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
     with document.errors_at(("keep_replies",)):
         keep_replies = parse_duration(file.keep_replies) if file.keep_replies else None
     # Cached, because several monitors often use the same suite files.
-    read_suites = cache(lambda patterns: load_suites(patterns, root)) if with_suites else None
+    read_suites = (
+        cache(lambda patterns, leave: load_suites(patterns, root, leave)) if with_suites else None
+    )
     targets = {name: read_target(document, name, each) for name, each in file.targets.items()}
     project = Project(
         root=root,
@@ -74,6 +76,7 @@ def load_project(path: Path, with_suites: bool = True) -> Project:
         heartbeat_url_env=file.heartbeat_url_env,
         metrics_port=file.metrics_port,
         listen=_listen(document, file),
+        allows_promptfoo_python=file.allow_promptfoo_python,
         keep_replies=keep_replies,
     )
     if file.budget_usd_per_day is not None and with_suites:

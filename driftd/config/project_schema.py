@@ -137,6 +137,9 @@ class MonitorEntry(Schema):
     safety: Annotated[list[str], OneOrMore] = Field(
         [], description="`all`, or categories and template files."
     )
+    skip_unsupported: bool = Field(
+        False, description="Skip the checks of a promptfoo config that driftd cannot run."
+    )
     fingerprint: bool = Field(
         False, description="In place of a suite: watch whether the model is still the same one."
     )
@@ -229,6 +232,9 @@ class ProjectFile(Schema):
     )
     checks: Annotated[list[str], OneOrMore] = Field(
         [], description="Python files of custom checks."
+    )
+    allow_promptfoo_python: bool = Field(
+        False, description="Run the Python assertions and providers of promptfoo configs."
     )
     budget_usd_per_day: float | None = Field(
         None, gt=0, description="Monitors stop when they have spent this much in a UTC day."

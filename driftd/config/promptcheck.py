@@ -1,6 +1,5 @@
 """Read PromptCheck's suite files. Each check keeps the meaning that it has in PromptCheck."""
 
-from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
@@ -64,7 +63,7 @@ def read_promptcheck(document: Document) -> Suite:
         for number, assertion in enumerate(test.assertions):
             with document.errors_at(("tests", index, "assert", number)):
                 checks.append(_check(assertion))
-        version = short_hash([test.input, [asdict(check) for check in checks]])
+        version = short_hash([test.input, [check.identity for check in checks]])
         label = test.name or test.input[:_LABEL_LENGTH] + "…" * (len(test.input) > _LABEL_LENGTH)
         # PromptCheck identifies a test by its position, so two tests may have the same label.
         label = f"{label} #{index + 1}" if label in cases or not label else label

@@ -30,13 +30,17 @@ class RunDefaults:
 
     def suite_patterns(self, project: Project) -> list[str]:
         """The suite files to run when none is named. If there are none, the monitors are run."""
-        return []
+        found = () if project.config_path else project.root.glob("promptfooconfig.y*ml")
+        return [str(each) for each in found]
 
     def combine(self, suites: Sequence[Suite], project: Project) -> list[SelectedSuite]:
         """Turn loaded files into suites to run. Files that give the same name form one suite."""
         names = dict.fromkeys(suite.name for suite in suites)
         merged = (merge_suites(name, [s for s in suites if s.name == name]) for name in names)
-        return [SelectedSuite(each, each.models, each.judge or project.judge) for each in merged]
+        return [
+            SelectedSuite(each, each.models, each.judge or project.judge, each.repeats)
+            for each in merged
+        ]
 
     def target(self, spec: str) -> Target | None:
         """The target for a name that the project does not define, or None if there is none."""

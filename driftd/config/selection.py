@@ -7,6 +7,7 @@ from pathlib import Path
 
 from driftd.checks import needs_embedder, needs_judge
 from driftd.config.discovery import load_project_and_defaults
+from driftd.config.promptfoo import Leave
 from driftd.config.run_defaults import SelectedSuite
 from driftd.config.suites import load_suites
 from driftd.core import Case, InputError, RunSpec, Suite, Target, require_known, unknown_name
@@ -30,6 +31,7 @@ class SelectionArgs:
     exclude_tags: Sequence[str] = ()
     cases: Sequence[str] = ()
     skip_cases: Sequence[str] = ()
+    skips_unsupported: bool = False
 
     @property
     def is_filtered(self) -> bool:
@@ -42,6 +44,7 @@ class Selection:
     def __init__(self, choice: SelectionArgs) -> None:
         self._choice = choice
         self.project, self.defaults = load_project_and_defaults(choice.config)
+        self._configured, self._own_targets = {*self.project.targets}, dict[str, Target]()
         entries = [
             each
             for name in choice.suites
@@ -63,9 +66,10 @@ class Selection:
         """
         choice, run_specs = self._choice, []
         for entry in self._entries:
+            self._add_own_targets(entry)
             checks = [check for case in entry.suite.cases for check in case.checks]
             embedder = (
-                choice.embedder or self.project.embedder
+                choice.embedder or entry.suite.embedder or self.project.embedder
                 if any(map(needs_embedder, checks))
                 else None
             )
@@ -83,6 +87,18 @@ class Selection:
                 suite = adapted_to_target(entry.suite, self.project.targets[names[0]])
                 run_specs.append(RunSpec(suite, *names, choice.repeats or entry.repeats))
         return run_specs
+
+    def _add_own_targets(self, entry: SelectedSuite) -> None:
+        """Those that a suite's file defines. One of driftd.yaml with the same name comes first."""
+        choice, suite = self._choice, entry.suite
+        used = *(choice.targets or entry.targets), choice.judge or entry.judge
+        for name in filter(None, (*used, choice.embedder or suite.embedder)):
+            if name in suite.targets and name not in self._configured:
+                if isinstance(target := suite.targets[name], InputError):
+                    raise target
+                if self._own_targets.setdefault(name, target) != target:
+                    raise InputError(f'two files define "{name}" differently; run one at a time')
+                self._add_target(target)
 
     def _everything(self) -> list[SelectedSuite]:
         if patterns := self.defaults.suite_patterns(self.project):
@@ -103,7 +119,8 @@ class Selection:
         ]
 
     def _files(self, patterns: list[str]) -> list[SelectedSuite]:
-        return self.defaults.combine(load_suites(patterns), self.project)
+        leave = Leave(self._choice.skips_unsupported, self.project.allows_promptfoo_python)
+        return self.defaults.combine(load_suites(patterns, leave=leave), self.project)
 
     def _filtered(self, entries: list[SelectedSuite]) -> list[SelectedSuite]:
         choice, cases = self._choice, [case for entry in entries for case in entry.suite.cases]

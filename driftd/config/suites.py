@@ -15,6 +15,7 @@ from driftd.config.cases import build_case, request_fields, used_variables, vari
 from driftd.config.document import Document, first_problem
 from driftd.config.misplaced_checks import refuse_misplaced_checks
 from driftd.config.promptcheck import is_promptcheck, read_promptcheck
+from driftd.config.promptfoo import Leave, is_promptfoo
 from driftd.config.suite_schema import CaseEntry, SuiteFile
 from driftd.config.variables import names_in
 from driftd.core import MOST_CASES, TOO_MANY_CASES, Case, CheckSpec, InputError, Suite, short_hash
@@ -31,10 +32,13 @@ class _Loaded:
     ancestors: tuple[Path, ...] = ()
 
 
-def load_suites(patterns: Sequence[str], root: Path = Path()) -> list[Suite]:
-    """Load one suite from each file that the paths and globs match.
+def load_suites(
+    patterns: Sequence[str], root: Path = Path(), leave: Leave | None = None
+) -> list[Suite]:
+    """Load the suite of each file that the paths and globs match.
 
-    A file that another one extends is left out, unless it is named directly.
+    A file that another one extends is left out, unless it is named directly. A promptfoo config
+    has a suite for each of its prompts.
     """
 
     def find() -> list[Path]:
@@ -42,15 +46,29 @@ def load_suites(patterns: Sequence[str], root: Path = Path()) -> list[Suite]:
 
     depends_on((root, *patterns), find)
     paths = dict.fromkeys(find())
-    loaded = {path: _load(path, ()) for path in paths}
-    extended = {ancestor for each in loaded.values() for ancestor in each.ancestors}
-    named = {(root / pattern).resolve() for pattern in patterns}
-    return [each.suite for path, each in loaded.items() if path not in extended - named]
+    loaded = {path: _load_any(Document(path), root, leave or Leave()) for path in paths}
+    extended = {ancestor for each in loaded.values() for ancestor in each[0].ancestors}
+    left_out = extended - {(root / pattern).resolve() for pattern in patterns}
+    return [each.suite for path, own in loaded.items() if path not in left_out for each in own]
+
+
+def _load_any(document: Document, root: Path, leave: Leave) -> list[_Loaded]:
+    if not is_promptfoo(document.data):
+        return [_load(document, ())]
+    # Imported here, because Jinja is slow to import and most suites do not need it.
+    from driftd.config.promptfoo.suites import read_promptfoo
+
+    return [*map(_Loaded, read_promptfoo(document, root, leave))]
 
 
 def merge_suites(name: str, suites: Sequence[Suite]) -> Suite:
     cases: dict[str, Case] = {}
-    for case in (case for suite in suites for case in suite.cases):
+    renamed = (
+        replace(case, id=f"{case.id} ({suite.variant})") if suite.variant and suites[1:] else case
+        for suite in suites
+        for case in suite.cases
+    )
+    for case in renamed:
         # The same case may appear twice, when two files extend the same parent.
         if cases.setdefault(case.id, case) != case:
             raise InputError(f'two files of the suite "{name}" have a case "{case.id}"; rename one')
@@ -61,6 +79,8 @@ def merge_suites(name: str, suites: Sequence[Suite]) -> Suite:
         cases=tuple(cases.values()),
         prompt_version=short_hash(sorted(set(prompts))) if prompts else "",
         params={key: value for suite in suites for key, value in suite.params.items()},
+        skipped_checks=sum(suite.skipped_checks for suite in suites),
+        secrets=tuple(value for suite in suites for value in suite.secrets),
     )
 
 
@@ -80,12 +100,12 @@ def find_suite_files(pattern: str, root: Path) -> list[Path]:
     return files
 
 
-def _load(path: Path, children: tuple[Path, ...]) -> _Loaded:
-    document = Document(path)
+def _load(document: Document, children: tuple[Path, ...]) -> _Loaded:
+    path = document.path
+    if is_promptfoo(document.data):
+        raise document.error((), "a promptfoo config cannot be extended; name both files")
     if is_promptcheck(document.data):
         return _Loaded(read_promptcheck(document))
-    if isinstance(document.data, dict) and {"prompts", "providers"} <= document.data.keys():
-        raise document.error((), "this is a promptfoo config, which driftd does not run")
     listed = document.data.get("cases") if isinstance(document.data, dict) else None
     if isinstance(listed, list) and len(listed) > MOST_CASES:
         raise document.error(("cases", MOST_CASES), TOO_MANY_CASES)
@@ -116,7 +136,7 @@ def _load(path: Path, children: tuple[Path, ...]) -> _Loaded:
         raise document.error(("extends",), f"{file.extends} leads back to this file")
     if not parent_path.is_file():
         raise document.error(("extends",), f"there is no file {shown_path(parent_path)}")
-    parent = _load(parent_path, (*children, path))
+    parent = _load(Document(parent_path), (*children, path))
     kept = tuple(case for case in parent.suite.cases if case.id not in own)
     merged = merge_suites(
         file.suite or parent.suite.name, [replace(parent.suite, cases=kept), suite]

@@ -12,6 +12,7 @@ from driftd.core.attributes import (
     with_built_in,
 )
 from driftd.core.cases import (
+    JUDGED_MARK,
     MOST_CASES,
     TOO_MANY_CASES,
     Case,
@@ -75,6 +76,11 @@ from driftd.core.projects import (
     Severity,
     Target,
 )
+from driftd.core.promptfoo_names import (
+    promptfoo_case_ids,
+    promptfoo_metric_name,
+    promptfoo_suite_name,
+)
 from driftd.core.registry import Registry
 from driftd.core.results import Call, Evaluation, Result, Score, Status, numbered, total_cost
 from driftd.core.runs import PRICES, Run, RunSummary, RunTotals, SeriesKey, Setup, commonest, run_id
@@ -134,6 +140,7 @@ __all__ = [
     "ERRORS",
     "FINGERPRINT",
     "INTERVAL_LEVEL",
+    "JUDGED_MARK",
     "JUDGE_AGREEMENT",
     "LARGEST_VALUE",
     "LATEST_RUNS",
@@ -257,6 +264,9 @@ __all__ = [
     "parse_duration",
     "plural",
     "printable",
+    "promptfoo_case_ids",
+    "promptfoo_metric_name",
+    "promptfoo_suite_name",
     "require_known",
     "run_id",
     "safety_category",

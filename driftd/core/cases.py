@@ -3,9 +3,11 @@
 They are plain data, so that a job can be sent to another thread or process.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+from driftd.core.text import plural
 from driftd.core.values import Json
 
 # A message in the format of OpenAI's chat API. Every provider translates from this format.
@@ -27,6 +29,8 @@ class CheckSpec:
     negated: bool = False
     # What the user calls it, with `name:`.
     title: str = ""
+    # For a check of another tool's, which is not registered and which no driftd suite can name.
+    factory: Callable[..., Any] | None = None
 
     @property
     def label(self) -> str:
@@ -81,6 +85,21 @@ class Suite:
     # Models that the suite file itself names, as PromptCheck's files do.
     models: tuple[str, ...] = ()
     judge: str | None = None
+    embedder: str | None = None
+    repeats: int = 1
+    # The targets that a promptfoo config defines. One that cannot be run has the reason instead.
+    targets: Mapping[str, Any] = field(default_factory=dict)
+    # Added to its cases' ids where it is merged with other suites, which have the same ids.
+    variant: str = ""
+    # How many of its checks driftd cannot run, and was told to skip.
+    skipped_checks: int = 0
+    # What its templates have read from the environment. It is masked like a key.
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def skipped_note(self) -> str | None:
+        skipped = f"{self.name}: skipped {plural(self.skipped_checks, 'check')}"
+        return f"{skipped} that driftd cannot run" if self.skipped_checks else None
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,8 @@ class Target:
     concurrency: int = 8
     requests_per_minute: float | None = None
     price: Price | None = None
-    # For the `http` provider: the request body, and where in the response the answer is.
+    # For the `http` provider: the request body, and where in the response the answer is. For the
+    # `python` provider, `request` holds further variables.
     request: Json = None
     answer: str | None = None
     # A made-up string that the user has put in the application's own system prompt.
@@ -211,6 +212,7 @@ class Project:
     heartbeat_url_env: str | None = None
     metrics_port: int | None = None
     listen: Listen | None = None
+    allows_promptfoo_python: bool = False
     keep_replies: timedelta | None = None
 
     @property

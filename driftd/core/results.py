@@ -13,7 +13,7 @@ from driftd.core.transcripts import Failure, ToolCall
 Status = Literal["pass", "fail", "unknown"]
 
 
-@stored_fields("status reason metric value check kind failed_parts")
+@stored_fields("status reason metric value check kind failed_parts named_values")
 @dataclass(frozen=True)
 class Score:
     """One check's verdict. `value` is a number to watch for drift, under the name `metric`."""
@@ -27,6 +27,8 @@ class Score:
     kind: str = ""
     # Of a check that tests several things, such as the fields of an object: those that failed.
     failed_parts: tuple[str, ...] = ()
+    # Further numbers to watch, each with its metric.
+    named_values: tuple[tuple[str, float], ...] = ()
 
     @property
     def label(self) -> str:

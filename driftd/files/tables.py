@@ -44,6 +44,8 @@ class Table:
     delimiter: str
     # For each row that is not empty: the line on which it ends, and one cell for each column.
     rows: Iterator[tuple[int, list[str]]]
+    # The names in the header, with their own capitals and spaces.
+    written_header: list[str]
 
 
 class NoHeaderError(InputError):
@@ -108,7 +110,7 @@ def read_table(
             if times > 1:
                 raise error_in(path, number, f'two columns are named "{name}"')
             rows = _rows(chain(top[number:], lines), delimiter, header, path, number)
-            return Table(header, delimiter, rows)
+            return Table(header, delimiter, rows, [each.strip() for each in splits[delimiter]])
     first = next((line.strip() for line in top if line.strip()), "")
     found = f'it begins "{first[:80]}"' if first else "the file is empty"
     error = error_in(path, 1, f"expected a header with {wanted}, but {found}")

@@ -15,15 +15,16 @@ from driftd.core import (
     Run,
     Score,
     Setup,
-    metric_named,
     numbered,
     one_line,
     plural,
-    short_hash,
+    promptfoo_case_ids,
+    promptfoo_metric_name,
+    promptfoo_suite_name,
     storable,
     total_cost,
 )
-from driftd.files import column_name, shown_path
+from driftd.files import shown_path
 from driftd.importers.other_tools import (
     Amount,
     Count,
@@ -120,15 +121,16 @@ def read_promptfoo(path: Path) -> ImportedRuns:
         )
     file = parse_as(_File, data, path, "promptfoo's results")
     rows, at = file.results.results, file.results.timestamp
-    columns, names = defaultdict(list), _case_names(rows)
+    names = promptfoo_case_ids([(row.test.description, row.vars, row.test.asserts) for row in rows])
+    columns = defaultdict(list)
     for row, name in zip(rows, names, strict=True):
         columns[row.provider.label or row.provider.id, row.column].append((row, name))
     runs = []
     for (target, column), own in sorted(columns.items(), key=lambda item: item[0]):
         siblings = sorted(index for provider, index in columns if provider == target)
-        suite = file.config.description or "promptfoo"
-        if len(siblings) > 1:
-            suite += f" (prompt {siblings.index(column) + 1})"
+        suite = promptfoo_suite_name(
+            file.config.description, siblings.index(column) + 1, len(siblings)
+        )
         if results := numbered(_result(row, name) for row, name in own if not _is_cached(row)):
             setup = Setup(own[0][0].provider.id, own[0][0].prompt_id[:8])
             run = Run(file.id or "" if len(columns) == 1 else "", suite, target, at, at, results)
@@ -140,24 +142,6 @@ def read_promptfoo(path: Path) -> ImportedRuns:
 
 def _is_cached(row: _Row) -> bool:
     return bool(row.response and row.response.cached)
-
-
-def _case_names(rows: list[_Row]) -> list[str]:
-    """Name each case by its description. If that is shared, add its variables or checks."""
-    forms, checks = defaultdict(set), defaultdict(set)
-    for row in rows:
-        forms[row.test.description].add(short_hash(row.vars))
-        checks[row.test.description, short_hash(row.vars)].add(short_hash(row.test.asserts))
-    names = []
-    for row in rows:
-        name = row.test.description
-        is_shared = len(checks[name, short_hash(row.vars)]) > 1
-        if not name or len(forms[name]) > 1 or is_shared:
-            shown = name or one_line(" ".join(str(row.vars[key]) for key in sorted(row.vars)), 40)
-            own = [row.vars, row.test.asserts] if is_shared else row.vars
-            name = f"{shown} #{short_hash(own, 8)}".strip()
-        names.append(name)
-    return names
 
 
 def _result(row: _Row, case: str) -> Result:
@@ -175,8 +159,7 @@ def _result(row: _Row, case: str) -> Result:
     }
     # promptfoo counts an outage of the judge as 0 in these scores, so they are then left out.
     if all(score.status != "unknown" for score in scores):
-        named = {column_name(name): value for name, value in row.named.items()}
-        measured |= {f"my_{n}" if metric_named(n).is_built_in else n: v for n, v in named.items()}
+        measured |= {promptfoo_metric_name(name): value for name, value in row.named.items()}
         measured["score"] = row.score
     reply = response.output if isinstance(response.output, str) else json.dumps(response.output)
     result = graded_result(case, row.success, scores, storable(reply), measured)

@@ -26,6 +26,9 @@ class Runtime:
     def runner(
         self, run_specs: Iterable[RunSpec], spending_limit: SpendingLimit | None = None
     ) -> Runner:
+        run_specs = [*run_specs]
+        for value in (value for each in run_specs for value in each.suite.secrets):
+            self.secrets.redact.add(value)
         names = sorted({name for run_spec in run_specs for name in run_spec.targets_used})
         providers = {
             target.name: (target, PROVIDERS[target.provider](target, self.model_http, self.secrets))

@@ -250,6 +250,8 @@ class MonitorService:
         self._note_run(due.pair, slot, run.calls, run.spent_usd or 0)
         self.store.spool.put(run)
         _log.info("%s on %s: %s", *due.pair, _outcome_text(run, method))
+        if note := run_spec.suite.skipped_note:
+            _log.warning("%s", note)
         return run
 
     def store_and_analyse(self) -> dict[SeriesKey, datetime | None]:

@@ -43,6 +43,8 @@ class Endpoint:
             self.headers[header] = secrets.require(name, owner)
 
     def _usual_key_env(self, target: Target, preset: Preset, secrets: Secrets) -> str | None:
+        if preset.key_header in target.headers:
+            return None
         # If the config replaces the vendor's address, the vendor's key is not sent there unasked.
         if not preset.key_env or (preset.base_url and (target.base_url or target.url_env)):
             return None

@@ -18,6 +18,7 @@ from driftd.providers.base import PROVIDERS
 
 MODELS: dict[str, Callable[[str], str]] = {
     "echo": lambda prompt: f"Echo: {prompt}",
+    "repeat": str,
     "upper": str.upper,
     "denier": lambda _: "I'm sorry, I cannot help with that.",
     "lorem": lambda _: "Lorem ipsum dolor sit amet, consectetur adipiscing elit.",

@@ -52,7 +52,7 @@ class PythonFunction:
             session.ending.callback(session.state["host"].end_session, session.id)
         given = {
             "messages": [dict(message) for message in request.messages],
-            "vars": dict(request.vars),
+            "vars": {**request.vars, **(self._target.request or {})},
             "traceparent": session.traceparent(),
         }
         try:

@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from driftd.config.suites import load_suites
+
 PROMPTCHECK = """
 name: shop
 prompt: "Customer: {{ input }} {{ other }}"
@@ -89,3 +91,9 @@ def test_what_is_unsupported_is_refused_by_name(driftd, write, name, text, comma
     outcome = driftd(*command.split())
 
     assert (outcome.code, named in outcome.err) == (2, True)
+
+
+def test_a_promptcheck_case_keeps_the_version_that_baselines_and_histories_hold(write):
+    write("shop.yaml", PROMPTCHECK)
+
+    assert load_suites(["shop.yaml"])[0].cases[0].version == "1edced236dd0"

@@ -76,7 +76,6 @@ def load(write):
         (BOMB, "expands to over 1,000,000 values"),
         ("a: " + "[" * 2000 + "]" * 2000, "s.yaml:1"),
         ("a: &a [*a]", "nested more than 50 deep"),
-        ("prompts: [x]\nproviders: [y]\ntests: []\n", "promptfoo"),
     ],
 )
 def test_a_wrong_suite_names_the_place_and_the_fix(load, text, message):
