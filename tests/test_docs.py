@@ -37,7 +37,8 @@ def test_yaml_examples_load(write, name, text):
     path = write(name, text)
 
     if name == "driftd.yaml":
-        assert load_project(path).targets
+        project = load_project(path)
+        assert project.targets or project.monitors
     elif name.startswith("templates/"):
         assert load_template(path).cases
     else:

@@ -37,8 +37,9 @@ class _Distance:
 
 
 def _sketch_of(result: Result) -> str | None:
-    # A failing reply counts against the pass rate, and one change should be one incident.
-    if result.status == "fail" or result.reply is None or is_blank(result.reply):
+    # Such a reply counts against another metric, and one change should be one incident.
+    is_told = result.status == "fail" or any(map(result.metrics.get, ("refused", "new_script")))
+    if is_told or result.reply is None or is_blank(result.reply):
         return None
     return f"{sketch(result.reply):x}"
 

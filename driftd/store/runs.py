@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from statistics import fmean
 from typing import Any
@@ -253,7 +253,8 @@ def _add_run(db: Database, run: Run) -> None:
         cases = case_keys(db, series, {(r.case, r.version): r.tags for r in run.results})
         add_comparable_values(db, series, key, run.results, cases)
         places = [place_of(result, series, key, cases) for result in run.results]
-        results = _with_new_scripts(db, series, measure_distances(db, series, run))
+        marked = replace(run, results=tuple(_with_new_scripts(db, series, run.results)))
+        results = measure_distances(db, series, marked, previous)
         placed = list(zip(places, results, strict=True))
         replayed = _count_cached_replies(db, previous, run, cases)
         more = {"key": key, "replayed": replayed, "models_in_use": models_in_use(db, series, run)}

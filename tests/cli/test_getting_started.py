@@ -11,7 +11,8 @@ from tests.support.world import write_project
 def test_init_writes_a_project_that_runs_and_overwrites_nothing(driftd, write):
     write(".gitignore", "build")
     assert driftd("init").code == 0
-    [run] = driftd("tick", "--json").json["runs"]
+    run, fingerprint = driftd("tick", "--json").json["runs"]
+    assert (fingerprint["suite"], fingerprint["unknown"]) == ("same-model", 0)
 
     assert (run["pass_rate"], driftd("tick", "--json").json) == (1, {"runs": []})
     assert [

@@ -15,6 +15,7 @@ SECRET = "hush-4242-very-private"
 def run(write, driftd):
     def run(*options, **config):
         config = {"providers": ["echo"], "prompts": ["{{q}}"]} | config
+        config.setdefault("tests", one_test("a"))
         write("promptfooconfig.yaml", yaml.safe_dump(config, sort_keys=False))
         return driftd("run", "promptfooconfig.yaml", "--json", *options)
 
@@ -106,11 +107,15 @@ def test_prompts_variables_and_tests_come_from_files_of_each_kind(run, write):
         ("{% for i in order.items %}{{ loop.index }}:{{ i.n }} {% endfor %}", "1:1 2:2 "),
         ("{% if a === null %}no{% elseif flag %}{{ flag }}{% endif %}", "true"),
         ("{{ order | dump }} {{ order.items.length }}", '{"items":[{"n":1},{"n":2}]} 2'),
+        (
+            "{% for k, v in order.items[0] %}{{k}}={{v}}{% endfor %}{% if none_yet %}!{% endif %}",
+            "n=1!",
+        ),
         ("<{{ missing.deep }}{{ a | upper }}>", "<'&>"),
     ],
 )
 def test_templates_are_read_as_nunjucks(run, template, text):
-    values = {"order": {"items": [{"n": 1}, {"n": 2}]}, "flag": True, "a": "'&"}
+    values = {"order": {"items": [{"n": 1}, {"n": 2}]}, "flag": True, "none_yet": [], "a": "'&"}
 
     assert results(run(prompts=[template], tests=[{"vars": values}]))[0]["reply"] == text
 
@@ -185,6 +190,11 @@ JAVASCRIPT = {"type": "javascript", "value": "output.length > 1"}
         ({"tests": one_test("a", {"type": "contians", "value": "a"})}, 'Did you mean "contains"'),
         ({"tests": one_test("a", {"type": "contains"})}, '"value" is missing'),
         ({"tests": [{"asserts": [JAVASCRIPT]}]}, 'Did you mean "assert"'),
+        ({"tests": one_test("a", {"type": "assert-set", "value": []})}, '"assert" is missing'),
+        ({"assert": [JAVASCRIPT]}, 'unknown key "assert"'),
+        ({"prompts": [{"id": "agent", "content": "Hi"}]}, 'goes under "raw"'),
+        ({"tests": [{"vars": {"other": "a"}}]}, "give that test its variables"),
+        ({"providers": [{"id": "echo", "config": {"headers": [1]}}]}, "config.headers: expected"),
         ({"defaultTests": {}}, 'Did you mean "defaultTest"'),
         ({"redteam": {"plugins": []}}, ':5: redteam: driftd cannot run "redteam"; give a monitor'),
         ({"prompts": ["file://prompt.js"]}, "save it as a text file"),
@@ -335,3 +345,34 @@ def test_seal_and_ci_take_the_config_as_it_is(run, driftd, model):
 
     model.respond = lambda _: "no"
     assert driftd("ci").code == 1
+
+
+def test_tests_that_differ_only_in_their_options_all_run(run):
+    check = {"type": "starts-with", "value": "b"}
+    tests = [one_test("a", check, options={"prefix": each})[0] for each in "cb"]
+
+    assert [each["status"] for each in results(run(tests=tests))] == ["fail", "pass"]
+
+
+def test_a_model_that_a_variable_names_is_shown_and_the_command_line_options_count(run, model):
+    os.environ["SHOP_MODEL"] = "shop-large-2027"
+    model.respond = lambda _: completion("Hi", model="shop-large-2027")
+    provider = {"id": "openai:{{ env.SHOP_MODEL }}", "config": {"apiBaseUrl": model.url}}
+
+    [found] = run(providers=[provider], commandLineOptions={"repeat": 3}).json["runs"]
+
+    assert (found["model"], found["served_model"]) == ("openai:shop-large-2027", "shop-large-2027")
+    assert found["passed"] == 3
+
+
+def test_an_http_provider_gets_the_whole_conversation_and_nested_variables(run, model):
+    chat = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": "Hi"}]
+    config = {"body": {"said": "{{prompt}}", "who": "{{user.name}}"}, "headers": None}
+
+    run(
+        providers=[{"id": model.url, "config": config}],
+        prompts=[json.dumps(chat)],
+        tests=[{"vars": {"user": {"name": "A"}}}],
+    )
+
+    assert (json.loads(model.bodies[0]["said"]), model.bodies[0]["who"]) == (chat, "A")

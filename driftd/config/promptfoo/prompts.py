@@ -39,6 +39,8 @@ def read_prompts(source: Source) -> list[Prompt]:
 def _prompts_of(source: Source, node: Node) -> Iterator[Prompt]:
     given, label = node.value, ""
     if isinstance(given, dict):
+        if unknown := given.keys() - {"id", "label", "raw", "config", "display", "description"}:
+            raise node[min(unknown)].error('a prompt has no such key; its text goes under "raw"')
         label = str(node["label"].value or "")
         given = node["raw"].value or node["id"].value
     if not isinstance(given, str):

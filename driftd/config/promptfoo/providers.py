@@ -4,12 +4,15 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 from urllib.parse import urlencode
+
+from pydantic import ConfigDict, Field
 
 from driftd.config.promptfoo.source import FILE, Node, Source, is_code
 from driftd.config.promptfoo.templates import Templates, as_text
 from driftd.core import Json, Target, map_texts
-from driftd.files import as_json
+from driftd.files import Schema, as_json
 
 _ID = re.compile(
     r"(?P<vendor>openai|anthropic|google|openrouter|groq|ollama|azure)(?:openai)?:"
@@ -32,8 +35,27 @@ _WITHOUT_EFFECT = (
     *("showThinking", "cost", "inputCost", "outputCost", "apiVersion", "apiKeyRequired"),
     *("omitDefaults", "isReasoningModel", "stream"),
 )
+_PROMPT = re.compile(r"\{\{\s*prompt\s*\}\}")
 _PATH = re.compile(r"""json((?:\??\.\w+|(?:\?\.)?\[(?:\d+|'[^']*'|"[^"]*")\])*)""")
+# The variable that stands for promptfoo's `prompt`, which may be a whole conversation as JSON.
+WHOLE_PROMPT = "whole_prompt__"
 _INSTEAD = "name a target of driftd.yaml, or PROVIDER:MODEL, with -p or --judge"
+
+
+class _Config(Schema):
+    """Only what driftd reads itself has a type here. The rest is for the vendor."""
+
+    model_config = ConfigDict(extra="allow")
+
+    headers: dict[str, str] | None = None
+    passthrough: dict[str, Any] | None = None
+    generationConfig: dict[str, Any] | None = None
+    queryParams: dict[str, str] | None = None
+    maxRetries: int | None = Field(None, ge=0)
+    apiBaseUrl: str | None = None
+    apiHost: str | None = None
+    apiKeyEnvar: str | None = None
+    url: str | None = None
 
 
 def name_of(node: Node) -> str:
@@ -57,16 +79,29 @@ class Providers:
     def __init__(self, source: Source, templates: Templates) -> None:
         self._source, self._templates = source, templates
 
+    def name(self, node: Node) -> str:
+        """With the model that a variable names. That is shown, so it is not masked."""
+        secrets = {*self._source.secrets}
+        try:
+            return self._with_env(name) if "://" not in (name := name_of(node)) else name
+        except ValueError:
+            return name_of(node)
+        finally:
+            self._source.secrets = secrets
+
     def target(self, node: Node) -> Target:
         node = _unwrapped(node)
-        for key in ("transform", "prompts"):
+        for key in ("transform", "prompts", "env"):
             if node[key].value:
                 raise node[key].error(f'driftd cannot run a provider with "{key}"; remove it')
         with node.errors():
             given = node["id"].value or node.value
             if not isinstance(given, str):
                 raise ValueError('expected a provider such as "openai:gpt-6-luna"')
-            name, config = self._with_env(given), self._config(node["config"])
+            secrets, name = {*self._source.secrets}, self._with_env(given)
+            if _ID.fullmatch(name):
+                self._source.secrets = secrets
+            config = self._config(node["config"])
             target = Target(name_of(node), "mock", "repeat", concurrency=4, timeout_s=300)
             target = replace(target, retries=min(int(config.pop("maxRetries", 2)), 10))
             if re.match(r"https?($|://)", name):
@@ -91,15 +126,14 @@ class Providers:
         return {**params, **extra}
 
     def _config(self, node: Node) -> dict[str, Json]:
-        if not isinstance(config := as_json(node.value or {}), dict):
-            raise node.error("expected a mapping of keys and values")
+        config = node.validate(_Config).model_dump(exclude_unset=True) if node.value else {}
 
         def resolved(text: str) -> Json:
             if text.startswith(FILE) and not is_code(text):
                 return self._source.content(self._source.paths(node, text.removeprefix(FILE))[0])
             return self._with_env(text)
 
-        return dict(map_texts(config, resolved))
+        return dict(map_texts(as_json(config), resolved))
 
     def _with_env(self, text: str) -> str:
         """Other placeholders stay, since they are filled for each test."""
@@ -115,6 +149,10 @@ class Providers:
         self, target: Target, match: re.Match[str], config: dict[str, Json], node: Node
     ) -> Target:
         vendor, find = match["vendor"], self._source.variable
+        if match["api"] == "completion" and vendor != "ollama":
+            raise ValueError(f"driftd does not call the old completions API; {_INSTEAD}")
+        if vendor == "ollama" and "num_ctx" in config:
+            raise node["num_ctx"].error("Ollama's OpenAI API ignores it; set it in the Modelfile")
         prefix, url = vendor.upper(), config.pop("apiBaseUrl", None)
         host = config.pop("apiHost", None) or (None if url else find(f"{prefix}_API_HOST"))
         if host:
@@ -161,6 +199,9 @@ class Providers:
         if query := config.pop("queryParams", None):
             url += ("&" if "?" in url else "?") + urlencode(query, safe="{} ")
         headers = {name: as_text(each) for name, each in config.pop("headers", {}).items()}
+        if any("{{" in each for each in headers.values()):
+            raise node["headers"].error("a header cannot hold a test's variables; write it out")
+        config.pop("timeout", None)
         if other := next(iter(config), None):
             raise node[other].error(
                 f'driftd cannot run "{other}"; write an http target in driftd.yaml'
@@ -171,14 +212,14 @@ class Providers:
             provider="http",
             model=target.name,
             base_url=url,
-            request=body,
+            request=map_texts(body, lambda text: _PROMPT.sub(f"{{{{ {WHOLE_PROMPT} }}}}", text)),
             answer=".".join(steps) or None,
             headers=headers,
         )
 
     def _python(self, target: Target, name: str, config: dict[str, Json], node: Node) -> Target:
         if not self._source.leave.to_run_python:
-            raise ValueError(PYTHON_NOT_ALLOWED)
+            raise ValueError(f"{PYTHON_NOT_ALLOWED}. Or {_INSTEAD}")
         function = python_function(self._source, node, name.removeprefix("python:"), "call_api")
         return replace(
             target,

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from driftd.checks import Check, Graders, NoAnswerError, ProcessPool
+from driftd.config.promptfoo.providers import WHOLE_PROMPT
 from driftd.core import Json, Score, Transcript, text_of
 
 _DEADLINE_S = 30.0
@@ -95,7 +96,7 @@ def _awaited(returned: Any) -> Any:
 def answer(request: Any) -> Json:
     """A function for driftd's `python` provider, which calls promptfoo's `call_api`."""
     provider = request.vars.pop("__provider")
-    prompt = request.prompt if len(request.messages) == 1 else json.dumps(request.messages)
+    prompt = request.vars.pop(WHOLE_PROMPT)
     options, context = {"config": provider["config"]}, {"vars": request.vars}
     given = _awaited(_in_file(provider["function"])(prompt, options, context))
     if given.get("error"):

@@ -55,9 +55,9 @@ class Node:
 
     def __getitem__(self, key: str | int) -> "Node":
         """A key that is missing has the value None."""
-        is_mapping = isinstance(self.value, dict)
-        value = self.value[key] if isinstance(key, int) else is_mapping and self.value.get(key)
-        return Node(None if value is False else value, self.error_at, (*self.at, key))
+        own = self.value if isinstance(self.value, dict) else {}
+        value = self.value[key] if isinstance(key, int) else own.get(key)
+        return Node(value, self.error_at, (*self.at, key))
 
     def items(self) -> list["Node"]:
         """A single item may be written without its list."""

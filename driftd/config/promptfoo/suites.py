@@ -1,6 +1,7 @@
 """Build one suite for each prompt of a promptfoo config."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -23,12 +24,13 @@ from driftd.config.promptfoo.assertions import (
 from driftd.config.promptfoo.prompts import Prompt, messages_of, read_prompts
 from driftd.config.promptfoo.providers import (
     PYTHON_NOT_ALLOWED,
+    WHOLE_PROMPT,
     Providers,
     name_of,
     python_function,
 )
 from driftd.config.promptfoo.source import FILE, Leave, Node, Source, is_code
-from driftd.config.promptfoo.templates import Templates, as_text
+from driftd.config.promptfoo.templates import Templates, as_text, dump
 from driftd.config.promptfoo.tests import Test, read_tests
 from driftd.core import (
     JUDGED_MARK,
@@ -36,6 +38,7 @@ from driftd.core import (
     CheckSpec,
     InputError,
     Json,
+    Message,
     Suite,
     Target,
     map_texts,
@@ -88,7 +91,7 @@ def read_promptfoo(document: Document, root: Path, leave: Leave) -> list[Suite]:
         if key in _UNSUPPORTED:
             raise source.config[key].error(f'driftd cannot run "{key}"; {_UNSUPPORTED[key]}')
         # Other keys say where promptfoo writes, or hold anchors. A misspelt one would drop checks.
-        if key not in _KEYS and get_close_matches(key, _KEYS, 1, 0.8):
+        if key not in _KEYS and (key == "assert" or get_close_matches(key, _KEYS, 1, 0.8)):
             raise source.config[key].error(unknown_name("key", key, _KEYS))
     with closing(Templates(source.variable)) as templates:
         return _Reader(source, templates).suites()
@@ -99,6 +102,7 @@ class _Reader:
         self._source, self._templates = source, templates
         self._providers = Providers(source, templates)
         self._graders: dict[str, Node] = {}
+        self._other_judge: Node | None = None
         self._skipped = 0
 
     def suites(self) -> list[Suite]:
@@ -110,14 +114,19 @@ class _Reader:
         ids = promptfoo_case_ids(
             [(t.description, t.vars, [as_json(n.value) for n in t.asserts]) for t in tests]
         )
-        # Tests with one id are the same in all that is asked and checked.
-        ready = {
-            name: self._ready(test) for name, test in dict(zip(ids, tests, strict=True)).items()
-        }
-        if not (runnable := {name: each for name, each in ready.items() if each[2]}):
-            raise config["tests"].error("every check is one that driftd cannot run")
+        # The importer names tests alike that differ only in their options. Each still has to run.
+        copies, runnable = Counter[str](), {}
+        for name, test in zip(ids, tests, strict=True):
+            copies[name] += 1
+            if (ready := self._ready(test))[2]:
+                runnable[name + f" ({copies[name]})" * (copies[name] > 1)] = ready
+        if not runnable:
+            fix = "add one that it can, such as contains or llm-rubric"
+            raise config.error(f"every assertion is one that driftd cannot run; {fix}")
         shared = self._with_targets(Suite("", (), skipped_checks=self._skipped))
-        shared = replace(shared, repeats=max(shared.repeats, *(t.options.repeat for t in tests)))
+        if own := next((t for t in tests if t.options.repeat != tests[0].options.repeat), None):
+            raise own.node.error("all tests repeat equally often here; use evaluateOptions.repeat")
+        shared = replace(shared, repeats=max(shared.repeats, tests[0].options.repeat))
         for test in tests:
             for label in test.prompts:
                 if not any(fnmatchcase(each.label, label) for each in prompts):
@@ -144,11 +153,14 @@ class _Reader:
     def _with_targets(self, suite: Suite) -> Suite:
         """A provider that cannot be run is an error only if it is used."""
         config, targets = self._source.config, dict[str, Target | InputError]()
-        options = config["evaluateOptions"]
+        command_line = config["commandLineOptions"]
+        if command_line["grader"].value:
+            self._graders["judge"] = command_line["grader"]
 
         def number(key: str, default: float) -> float:
-            with options[key].errors():
-                return float(options[key].value or default) or default
+            node = (command_line if command_line[key].value else config["evaluateOptions"])[key]
+            with node.errors():
+                return float(str(node.value or default)) or default
 
         def add(node: Node, name: str) -> str:
             while name in targets:
@@ -158,7 +170,8 @@ class _Reader:
             except InputError as error:
                 targets[name] = error
                 return name
-            delay_ms = number("delay", 0)
+            with node["delay"].errors():
+                delay_ms = float(str(node["delay"].value or number("delay", 0)))
             targets[name] = replace(
                 target,
                 name=name,
@@ -171,10 +184,13 @@ class _Reader:
         listed = self._source.followed(
             config["providers" if config["providers"].value else "targets"]
         )
-        models = tuple(add(node, name_of(node)) for node in listed)
+        models = tuple(add(node, self._providers.name(node)) for node in listed)
         graders = {
             role: add(node, f"{name_of(node)} ({role})") for role, node in self._graders.items()
         }
+        if "judge" in graders and self._other_judge and not command_line["grader"].value:
+            problem = "a suite has one judge, and this is a second; choose one with --judge"
+            targets[graders["judge"]] = self._other_judge.error(problem)
         return replace(
             suite,
             models=models,
@@ -196,6 +212,8 @@ class _Reader:
         with prompt.node.errors():
             template = options.prefix + prompt.template + options.suffix
             messages = messages_of(self._templates, template, values)
+            if messages == ({"role": "user", "content": ""},) and "" not in values.values():
+                raise ValueError(f'it is empty for the test "{name}"; give that test its variables')
         own = [test.vars, options.prefix, options.suffix]
         return Case(
             name,
@@ -203,7 +221,7 @@ class _Reader:
             tuple(checks),
             version=short_hash([own, [check.identity for check in checks]]),
             input_version=short_hash(own),
-            vars={key: as_text(value) for key, value in values.items()},
+            vars=dict(_flat(values)) | {WHOLE_PROMPT: _whole(messages)},
         )
 
     def _ready(self, test: Test) -> tuple[Test, dict[str, Json], list[CheckSpec]]:
@@ -242,7 +260,10 @@ class _Reader:
                 if kind == SET:
                     if depth == _MOST_NESTED_SETS:
                         raise ValueError(f"sets are nested at most {_MOST_NESTED_SETS} deep")
-                    inner = self._source.followed(node["assert"])
+                    if not (inner := self._source.followed(node["assert"])):
+                        raise ValueError(
+                            '"assert" is missing; list the assertions of the set there'
+                        )
                     assertion["assert"] = self._assertions(inner, test, values, depth + 1)
                 else:
                     assertion |= self._value(node, kind, values)
@@ -312,8 +333,21 @@ class _Reader:
         elif role == "embedder" and "embedding" not in name_of(node):
             return
         for chosen in self._source.followed(node)[:1]:
-            if (known := self._graders.setdefault(role, chosen)).value != chosen.value:
-                raise chosen.error(f"a suite has one {role}, and this one has {name_of(known)} too")
+            if self._graders.setdefault(role, chosen).value != chosen.value and role == "judge":
+                self._other_judge = chosen
+
+
+def _flat(values: Mapping[str, Json], above: str = "") -> Iterator[tuple[str, str]]:
+    """For the body of an `http` provider, where `{{ user.name }}` is one name."""
+    for key, value in values.items():
+        yield f"{above}{key}", as_text(value)
+        if isinstance(value, dict):
+            yield from _flat(value, f"{above}{key}.")
+
+
+def _whole(messages: Sequence[Message]) -> str:
+    is_plain = len(messages) == 1 and messages[0]["role"] == "user"
+    return as_text(messages[0].get("content")) if is_plain else dump(messages)
 
 
 def _require_valid(assertion: Assertion) -> None:

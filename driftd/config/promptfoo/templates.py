@@ -26,6 +26,7 @@ _PLAIN = re.compile(r"\{\{ *([A-Za-z_]\w*) *\}\}")
 _ENV = re.compile(r"""\benv(?:\.(\w+)|\[['"](\w+)['"]\])""")
 # Nunjucks has these spellings from JavaScript. Quoted text is matched only to be left as it is.
 _SPELLINGS = re.compile(r"""'[^']*'|"[^"]*"|[=!]==|\belseif\b|\bnull\b""")
+_LOOP_OVER_PAIRS = re.compile(r"^(\{%-?\s*for\s+\w+\s*,\s*\w+\s+in\s)(.*?)(-?%\})$", re.DOTALL)
 _IN_JINJA = {"===": "==", "!==": "!=", "elseif": "elif", "null": "none"}
 
 
@@ -94,6 +95,27 @@ def _require_short(characters: int) -> None:
         raise ValueError(f"a template may give {MOST_CHARACTERS:,} characters at most")
 
 
+class _List(list[Json]):
+    def __bool__(self) -> bool:
+        return True
+
+
+class _Object(dict[str, Json]):
+    def __bool__(self) -> bool:
+        return True
+
+
+def _as_in_javascript(value: Json) -> Json:
+    """There an empty list or object is true."""
+    if isinstance(value, dict):
+        return _Object({key: _as_in_javascript(each) for key, each in value.items()})
+    return _List(map(_as_in_javascript, value)) if isinstance(value, list) else value
+
+
+def _pairs(value: Json) -> Json:
+    return value.items() if isinstance(value, dict) else value
+
+
 class _Nunjucks(ImmutableSandboxedEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         """`order.items` is that key, and not Python's method."""
@@ -109,19 +131,20 @@ def _limited_renderer() -> Callable[[str, dict[str, Json]], tuple[str, str]]:
     with suppress(ValueError):  # macOS has no such limit. The deadline still holds there.
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
     jinja = _Nunjucks(undefined=ChainableUndefined, finalize=as_text, keep_trailing_newline=True)
-    jinja.filters |= {"dump": dump, "load": json.loads}
+    jinja.filters |= {"dump": dump, "load": json.loads, "pairs": _pairs}
 
     @lru_cache(256)
     def compiled(template: str) -> Template:
         def respelled(tag: re.Match[str]) -> str:
-            return _SPELLINGS.sub(lambda word: _IN_JINJA.get(word[0], word[0]), tag[0])
+            text = _SPELLINGS.sub(lambda word: _IN_JINJA.get(word[0], word[0]), tag[0])
+            return _LOOP_OVER_PAIRS.sub(r"\1(\2) | pairs \3", text)
 
         return jinja.from_string(_TAG.sub(respelled, template))
 
     def render(template: str, values: dict[str, Json]) -> tuple[str, str]:
         pieces, size = [], 0
         try:
-            for piece in compiled(template).generate(values):
+            for piece in compiled(template).generate(_as_in_javascript(values)):
                 _require_short(size := size + len(piece))
                 pieces.append(piece)
         except (TemplateError, ArithmeticError, TypeError, ValueError, RecursionError) as error:

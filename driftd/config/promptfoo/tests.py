@@ -39,6 +39,9 @@ class Options(Schema):
 
 class _Entry(Schema):
     description: str | None = None
+    # promptfoo ignores these two, and many configs have them.
+    name: Any = None
+    id: Any = None
     vars: Any = None
     asserts: Any = Field(None, alias="assert")
     threshold: float | None = None
