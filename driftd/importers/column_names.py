@@ -98,7 +98,9 @@ def langfuse_scores(columns: Columns) -> tuple[Columns, list[str]] | None:
     if (value := columns.text.get("value")) is None:
         numbers, codes = np.unique(np.ma.filled(columns.numbers, np.nan), return_inverse=True)
         value = Column([*map(repr, numbers.tolist())], codes)
-    is_number = np.isin(np.char.upper(kind.distinct), ("NUMERIC", "BOOLEAN", ""))[kind.codes]
+    is_number = np.array(
+        [each.upper() in ("NUMERIC", "BOOLEAN", "") for each in kind.distinct], bool
+    )[kind.codes]
     is_verdict = np.array([*map(_is_verdict, label.distinct)], bool)[label.codes]
     metric = columns.text["metric"]
     left_out = np.unique(metric.codes[~is_number & ~is_verdict])

@@ -195,6 +195,7 @@ JAVASCRIPT = {"type": "javascript", "value": "output.length > 1"}
         ({"prompts": [{"id": "agent", "content": "Hi"}]}, 'goes under "raw"'),
         ({"tests": [{"vars": {"other": "a"}}]}, "give that test its variables"),
         ({"providers": [{"id": "echo", "config": {"headers": [1]}}]}, "config.headers: expected"),
+        ({"tests": [{"vars": {"q": "a", "_expected": "b"}}]}, 'nothing checks "_expected"'),
         ({"defaultTests": {}}, 'Did you mean "defaultTest"'),
         ({"redteam": {"plugins": []}}, ':5: redteam: driftd cannot run "redteam"; give a monitor'),
         ({"prompts": ["file://prompt.js"]}, "save it as a text file"),

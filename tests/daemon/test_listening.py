@@ -5,15 +5,6 @@ import time
 
 import pytest
 import requests
-from opentelemetry.exporter.otlp.proto.http import Compression
-from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.trace import set_span_in_context
 
 from benchmarks.intake import kills
 from driftd.core import Listen
@@ -53,6 +44,18 @@ def url(write, hook, daemon):
 
 def send_traffic(url, service, rates_of_v2):
     """An hour of traffic for each rate, through the real SDK. It ends two hours ago."""
+    # The oldest protocol library that driftd allows brings an SDK whose logs were not yet public.
+    pytest.importorskip("opentelemetry.sdk.logs")
+    from opentelemetry.exporter.otlp.proto.http import Compression
+    from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.logs import LoggerProvider
+    from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    from opentelemetry.trace import set_span_in_context
+
     resource, chance = Resource.create({"service.name": service}), random.Random(1)
     settings = {"headers": AUTHORISED, "compression": Compression.Gzip}
     spans, logs = TracerProvider(resource=resource), LoggerProvider(resource=resource)

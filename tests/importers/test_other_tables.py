@@ -109,3 +109,9 @@ def test_a_mapped_column_replaces_the_one_that_has_its_name(driftd):
     driftd("import", "theirs.csv", "--columns", "value=rating")
 
     assert driftd("sql", "SELECT value FROM scores", "--json").rows == [[0.5]]
+
+
+def test_a_langfuse_export_without_rows_has_no_data(driftd, write):
+    write("scores.csv", ",".join(next(langfuse_rows())))
+
+    assert "No data" in driftd("backtest", "scores.csv").out

@@ -85,9 +85,14 @@ def read_tests(source: Source) -> list[Test]:
         replace(source.config, value={})
     ]
     entries = [each for item in source.config["tests"].items() for each in _entries(source, item)]
+    if source.config["tests"].value and not entries:
+        raise source.config["tests"].error("these files hold no test; add one")
     tests: list[Test] = []
     for node in entries or [replace(default, value={})]:
         test = _merged(source, default, source.referenced(node))
+        meant = (name for name in test.vars if name.strip("_ ").lower().startswith("expected"))
+        if not test.asserts and (name := next(meant, None)):
+            raise node.error(f'nothing checks "{name}"; a column of assertions is named __expected')
         lists = {
             name: value
             for name, value in test.vars.items()
