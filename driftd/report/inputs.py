@@ -30,7 +30,7 @@ from driftd.stats import Floats
 TimedResult = tuple[datetime, Result]
 Replies = Literal["none", "suites", "all"]
 
-MOST_RUNS, _MOST_RESULTS = 360, 500_000
+_LEAST_RUNS, MOST_RUNS, _MOST_RESULTS = 40, 360, 400_000
 SECONDARY_METRICS = ("latency_s", "cost_usd", "output_tokens", "refused", WORDING)
 _LEAST_REFERENCE_RUNS = 60
 
@@ -79,7 +79,7 @@ class RunCounts:
     def most_runs(self) -> int:
         """How many runs a page reads. Of very large runs it reads fewer, to bound its memory."""
         size = max(float(self.results[-MOST_RUNS:].mean()), 1)
-        return min(max(int(_MOST_RESULTS / size), _LEAST_REFERENCE_RUNS), MOST_RUNS)
+        return min(max(int(_MOST_RESULTS / size), _LEAST_RUNS), MOST_RUNS)
 
     def run_at(self, moment: datetime) -> int:
         """The number of the first run at or after the moment, even if the clock once jumped."""

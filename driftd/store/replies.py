@@ -20,7 +20,10 @@ def examples_of_cases(
         QUALIFY row_number() OVER (PARTITION BY id, status, number <= failed_at
             ORDER BY number DESC, repeat) = 1
         AND (status != 'unknown' OR number = max(number) OVER own)"""
-    return _results(db, series, runs, "pass", choice, list(cases))
+    # One result of each status stands for a run, in which a pool may have thousands.
+    firsts = """SELECT run, case_key, status, min(repeat) AS repeat FROM results
+        WHERE {among} GROUP BY ALL"""
+    return _results(db, series, runs, "pass", firsts, choice, list(cases))
 
 
 def results_of_cases(
@@ -35,11 +38,17 @@ def results_of_cases(
         WINDOW own AS (PARTITION BY run, case_key)
         QUALIFY (row_number() OVER (own ORDER BY value, repeat) - 1) * {_STEPS}
             % greatest(count(*) OVER own - 1, 1) < {_STEPS}"""
-    return _results(db, series, runs, metric, choice, list(cases))
+    return _results(db, series, runs, metric, "FROM results WHERE {among}", choice, list(cases))
 
 
 def _results(
-    db: Database, series: Series, runs: range, metric: str, choice: str, parameter: object
+    db: Database,
+    series: Series,
+    runs: range,
+    metric: str,
+    source: str,
+    choice: str,
+    parameter: object,
 ) -> list[tuple[datetime, Result]]:
     place = series.id, runs.start, runs.stop
     with db.session():
@@ -51,7 +60,7 @@ def _results(
                 SELECT run, case_key, repeat, number, started_at, id FROM (
                     SELECT run, case_key, repeat, number, started_at, id, status,
                         max(number) FILTER (status = 'fail') OVER (PARTITION BY id) AS failed_at
-                    FROM (FROM results WHERE {among}) JOIN (
+                    FROM ({source.format(among=among)}) JOIN (
                         SELECT key AS run, number, started_at FROM runs WHERE {IN_RANGE}
                     ) USING (run) JOIN cases ON cases.key = case_key
                 ) {choice.format(among=among)}
