@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from statistics import fmean
 from zlib import crc32
@@ -22,6 +23,7 @@ _DATE_WORDS = (
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:[-_][^\W{_UNSPACED}]+)*|[^\w\s.,:/+-]")
 _VALUE = re.compile(rf".*\d.*|{_DATE_WORDS}")
+_ANY_VALUE = b"0"
 
 
 def sketch(reply: str) -> int:
@@ -30,13 +32,16 @@ def sketch(reply: str) -> int:
     >>> sketch("Order A-77 ships on Monday, 4 Jan.") == sketch("Order 5e1f ships on 2027-02-01.")
     True
     """
-    words: list[str] = []
-    for word in _WORD.findall(unicodedata.normalize("NFKC", reply[:_MOST_CHARACTERS]).casefold()):
-        word = "0" if _VALUE.fullmatch(word) else word
-        if word != "0" or words[-1:] != ["0"]:
-            words.append(word)
-    parts = {*words, *map(" ".join, pairwise(words))}
-    return sum({1 << crc32(each.encode(errors="replace")) % _BITS for each in parts})
+    text = unicodedata.normalize("NFKC", reply[:_MOST_CHARACTERS]).casefold()
+    found = map(_counted_as, _WORD.findall(text))
+    words = [word for before, word in pairwise([b"", *found]) if not word == before == _ANY_VALUE]
+    parts = {*words, *map(b" ".join, pairwise(words))}
+    return sum(1 << bit for bit in {crc32(each) % _BITS for each in parts})
+
+
+@lru_cache(maxsize=4096)
+def _counted_as(word: str) -> bytes:
+    return _ANY_VALUE if _VALUE.fullmatch(word) else word.encode(errors="replace")
 
 
 def wording_distance(reply: int, references: Sequence[int]) -> float:
