@@ -121,9 +121,12 @@ class _Answer:
             self._events.append((text, data, event.end))
 
     def _at(self, path: str) -> Iterator[tuple[Json, int]]:
+        """Of the paths in `a || b`, the first that holds something is taken, as in JavaScript."""
+        *preferred, last = (each.strip() for each in path.split("||"))
         for _, data, end in self._events:
+            chosen = next((each for each in preferred if _holds_value(data, each)), last)
             with suppress(LookupError):
-                yield value_at(data, path), end
+                yield value_at(data, chosen), end
 
     def last(self, path: str | None) -> Json:
         found = [value for value, _ in self._at(path) if value is not None] if path else []
@@ -160,6 +163,12 @@ class _Answer:
         return read if all(call.name for call in read) else None
 
 
+def _holds_value(data: Json, path: str) -> bool:
+    with suppress(LookupError):
+        return value_at(data, path) not in (None, "", 0)
+    return False
+
+
 def _holds_calls(value: Json, key: str = "") -> bool:
     if isinstance(value, dict):
         is_call = "name" in value and bool({"arguments", "args", "input"} & value.keys())
@@ -170,9 +179,16 @@ def _holds_calls(value: Json, key: str = "") -> bool:
 
 
 def _value(match: re.Match[str], values: dict[str, Json]) -> Json:
-    if match[1] not in values:
-        raise CallError("rejected", f'the request template needs the variable "{match[1]}"')
-    return values[match[1]]
+    """`{{ name | json }}` stands for the data that the variable holds as JSON."""
+    name = match[1].removesuffix(" | json")
+    if name not in values:
+        raise CallError("rejected", f'the request template needs the variable "{name}"')
+    if name == match[1] or not isinstance(values[name], str):
+        return values[name]
+    try:
+        return json.loads(values[name])
+    except (ValueError, RecursionError):
+        raise CallError("rejected", f'the variable "{name}" does not hold JSON') from None
 
 
 def _filled(template: Json, values: dict[str, Json]) -> Json:

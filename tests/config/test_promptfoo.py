@@ -197,6 +197,16 @@ JAVASCRIPT = {"type": "javascript", "value": "output.length > 1"}
         ({"providers": [{"id": "echo", "config": {"headers": [1]}}]}, "config.headers: expected"),
         ({"tests": [{"vars": {"q": "a", "_expected": "b"}}]}, 'nothing checks "_expected"'),
         ({"defaultTests": {}}, 'Did you mean "defaultTest"'),
+        ({"tests": one_test("a", provider="echo") + one_test("b")}, "give all tests the same one"),
+        ({"defaultTest": {"provider": "echo"}}, "name a judge under options.provider"),
+        (
+            {"tests": one_test("a", {"type": "equals", "value": 1, "transform": "output.length"})},
+            "write a path such as output.answer",
+        ),
+        (
+            {"providers": [{"id": "google:m", "config": {"generationConfig": {"topK": 4}}}]},
+            'generationConfig.topK: driftd calls the OpenAI API of google, and cannot set "topK"',
+        ),
         ({"redteam": {"plugins": []}}, ':5: redteam: driftd cannot run "redteam"; give a monitor'),
         ({"prompts": ["file://prompt.js"]}, "save it as a text file"),
         ({"providers": ["exec:./bot.sh"]}, 'cannot run the provider "exec:./bot.sh"'),
@@ -235,6 +245,8 @@ def test_a_provider_that_is_not_used_need_not_run(run):
         ("google:m", "GOOGLE_API_KEY", "/v1beta/openai/chat/completions", "authorization"),
         ("ollama:chat:m:8b", "OLLAMA_API_KEY", "/v1/chat/completions", "authorization"),
         ("azure:chat:m", "AZURE_API_KEY", "/openai/v1/chat/completions", "api-key"),
+        ("mistral:m", "MISTRAL_API_KEY", "/chat/completions", "authorization"),
+        ("deepseek:m", "DEEPSEEK_API_KEY", "/chat/completions", "authorization"),
         ("anthropic:messages:m", "ANTHROPIC_API_KEY", "/v1/messages", "x-api-key"),
     ],
 )
@@ -376,4 +388,129 @@ def test_an_http_provider_gets_the_whole_conversation_and_nested_variables(run, 
         tests=[{"vars": {"user": {"name": "A"}}}],
     )
 
-    assert (json.loads(model.bodies[0]["said"]), model.bodies[0]["who"]) == (chat, "A")
+    assert model.bodies == [{"said": chat, "who": "A"}]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"ask": "{{ prompt | upper }}", "tags": "{{ tags | default([]) | dump }}"},
+        '{"ask": "{{ prompt | upper }}", "tags": {% if tags %}[1]{% else %}[]{% endif %}}',
+    ],
+)
+def test_an_http_body_is_a_template_with_logic(run, model, body):
+    tests = [{"vars": {"q": 'say "a"'}}, {"vars": {"q": "b", "tags": [1]}}]
+
+    run(providers=[{"id": model.url, "config": {"body": body}}], tests=tests)
+
+    assert sorted(model.bodies, key=str) == [
+        {"ask": "B", "tags": [1]},
+        {"ask": 'SAY "A"', "tags": []},
+    ]
+
+
+def test_an_http_provider_needs_no_prompt_if_its_body_takes_variables(run, model):
+    providers = [{"id": model.url, "config": {"body": {"ask": "{{q}}"}}}]
+
+    assert (run(providers=providers, prompts=[]).code, model.bodies) == (0, [{"ask": "a"}])
+
+
+def test_an_http_body_that_is_no_json_matters_only_if_it_is_used(run, model):
+    providers = [{"id": model.url, "config": {"body": "ask={{q}}"}}]
+
+    assert "config.body: expected a JSON body" in run(providers=providers).err
+    assert run("-p", "mock:upper", providers=providers).code == 0
+
+
+def test_a_variable_of_the_environment_in_an_http_body_is_stored_nowhere(run, write, model):
+    write(".env", f"SHOP_WORD={SECRET}")
+    model.respond = lambda request: Answer(body=request.body)
+    body = {"word": "{{ '' ~ env.SHOP_WORD }}"}
+
+    outcome = run(providers=[{"id": model.url, "config": {"body": body}}])
+
+    assert (model.bodies, SECRET in outcome.out) == ([{"word": SECRET}], False)
+    stored = filter(Path.is_file, Path(".driftd").rglob("*"))
+    assert not any(SECRET.encode() in each.read_bytes() for each in stored)
+
+
+def test_an_http_provider_takes_the_first_path_that_holds_something(run, model):
+    answers = {"1": {"a": [{"b": "x"}], "c": "y"}, "2": {"a": [{"b": ""}], "c": "y"}, "3": {"d": 1}}
+    model.respond = lambda request: Answer(body=answers[request.body["ask"]])
+    paths = "json.a?.[0]?.b || json.c || JSON.stringify(json)"
+    config = {"body": {"ask": "{{prompt}}"}, "transformResponse": paths}
+
+    found = results(run(providers=[{"id": model.url, "config": config}], tests=one_test([*"123"])))
+
+    assert [each["reply"] for each in found] == ["x", "y", '{"d": 1}']
+
+
+def test_an_http_provider_is_refused_as_the_judge(run, model):
+    judge = {"id": model.url, "config": {"body": {"ask": "{{prompt}}"}}}
+    rubric = {"type": "llm-rubric", "value": "Is calm", "provider": judge}
+
+    assert "name a model with --judge" in run(tests=one_test("a", rubric)).err
+
+
+@pytest.mark.parametrize(
+    ("assertion", "of_test", "status"),
+    [
+        ({"type": "equals", "value": "tea", "transform": "output.order.item"}, None, "pass"),
+        ({"type": "contains", "value": "tea", "transform": "output.note"}, None, "fail"),
+        ({"type": "equals", "value": "[1,2]", "transform": "output['ids']"}, None, "pass"),
+        ({"type": "equals", "value": '"hot"'}, "JSON.stringify(output.note)", "pass"),
+        (
+            {"type": "equals", "value": "tea", "transform": "output.item"},
+            "JSON.parse(output).order",
+            "pass",
+        ),
+        ({"type": "not-contains", "value": "tea", "transform": "output.gone"}, None, "fail"),
+    ],
+)
+def test_a_transform_that_is_a_path_picks_what_is_checked(run, assertion, of_test, status):
+    reply = json.dumps({"order": {"item": "tea"}, "note": "hot", "ids": [1, 2]})
+
+    [result] = results(run(tests=one_test(reply, assertion, options={"transform": of_test})))
+
+    assert result["status"] == status
+
+
+def test_a_threshold_of_the_test_counts_the_score_of_a_rubric(run, model):
+    model.respond = lambda _: '{"reason": "partly", "score": 0.6}'
+    judge = {"id": "openai:grader", "config": {"apiBaseUrl": model.url}}
+    rubric = {"type": "llm-rubric", "value": "Is calm", "provider": judge}
+    tests = one_test("a", rubric, threshold=0.6) + one_test("b", rubric, threshold=0.7)
+
+    found = results(run(tests=tests))
+
+    assert [(r["status"], r["metrics"]["score"]) for r in found] == [("pass", 0.6), ("fail", 0.6)]
+
+
+def test_a_provider_that_every_test_names_takes_the_place_of_the_configs(run):
+    tests = one_test("a", provider="echo") + one_test("b", provider="echo")
+
+    found = results(run(providers=["exec:unused"], tests=tests))
+
+    assert [each["reply"] for each in found] == ["a", "b"]
+
+
+def test_the_tests_beside_a_red_team_run_if_it_is_skipped(run):
+    redteam = {"plugins": ["one", "two"]}
+    outcome = run("--skip-unsupported", redteam=redteam)
+
+    assert (outcome.code, "skipped 2 checks" in outcome.err) == (0, True)
+    assert run("--skip-unsupported", redteam=redteam, tests=[]).code == 2
+
+
+def test_a_key_in_the_wrong_case_is_named_with_promptfoos_spelling(write, driftd):
+    write("promptfooconfig.yaml", "Providers: [echo]\nTests: []")
+
+    assert 'Did you mean "providers"' in driftd("run", "promptfooconfig.yaml").err
+
+
+def test_a_python_assertion_sees_the_metadata_of_its_test(run, write):
+    write("driftd.yaml", "allow_promptfoo_python: true")
+    check = {"type": "python", "value": "context['test']['metadata'] == {'a': 1, 'b': 2}"}
+    tests = one_test("a", check, metadata={"b": 2})
+
+    assert run(tests=tests, defaultTest={"metadata": {"a": 1}}).code == 0

@@ -9,11 +9,13 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 from driftd.checks import Check, Graders, build, parse_json, quoted, same_json, validated
+from driftd.config.promptfoo.paths import read_path
 from driftd.config.promptfoo.python_code import python_assertion
 from driftd.config.promptfoo.templates import as_text, dump
 from driftd.core import CheckSpec, Json, Reply, Score, Transcript
 
-# An assertion as plain data: `type`, and any of `not`, `value`, `threshold`, `weight` and `metric`.
+# An assertion as plain data: `type`, and any of `not`, `value`, `threshold`, `weight`, `metric` and
+# `transforms`.
 Assertion = Mapping[str, Json]
 SET = "assert-set"
 _MOST_JSON_STARTS = 1000
@@ -189,10 +191,21 @@ def _with_output(transcript: Transcript) -> Transcript:
     if transcript.text or not transcript.last.tool_calls:
         return transcript
     calls = [{"type": "function", "function": vars(each)} for each in transcript.last.tool_calls]
-    return replace(transcript, replies=(replace(transcript.last, text=dump(calls)),))
+    return _with_text(transcript, dump(calls))
 
 
-def _outcome(assertion: Assertion, transcript: Transcript, graders: Graders) -> _Outcome:
+def _with_text(transcript: Transcript, text: str) -> Transcript:
+    return replace(transcript, replies=(replace(transcript.last, text=text),))
+
+
+def _verdict(assertion: Assertion, transcript: Transcript, graders: Graders) -> _Outcome:
+    for code in assertion.get("transforms", ()):
+        try:
+            if path := read_path(code, "output"):
+                transcript = _with_text(transcript, path.text_in(transcript.text))
+        except LookupError:
+            # This fails with `not-` too. Otherwise a reply in the wrong form would pass.
+            return _Outcome(Score.of(False, f"the reply has nothing at {code}"), 0)
     if assertion["type"] == SET:
         outcome = _combined(assertion, transcript, graders)
     else:
@@ -200,11 +213,16 @@ def _outcome(assertion: Assertion, transcript: Transcript, graders: Graders) -> 
         outcome = _Outcome(
             score, float(score.status == "pass") if score.value is None else score.value
         )
-    score, mark = outcome.score, outcome.mark
-    if assertion.get("not") and score.status != "unknown":
-        # The value of an assertion that is turned around would be watched the wrong way.
-        score, mark = Score.of(score.status == "fail", score.reason), 1 - mark
-    named = outcome.named
+    if not assertion.get("not") or outcome.score.status == "unknown":
+        return outcome
+    # The value of an assertion that is turned around would be watched the wrong way.
+    score = Score.of(outcome.score.status == "fail", outcome.score.reason)
+    return _Outcome(score, 1 - outcome.mark, outcome.named)
+
+
+def _outcome(assertion: Assertion, transcript: Transcript, graders: Graders) -> _Outcome:
+    outcome = _verdict(assertion, transcript, graders)
+    score, mark, named = outcome.score, outcome.mark, outcome.named
     if assertion.get("metric") and score.status != "unknown":
         named += ((assertion["metric"], mark),)
     if assertion.get("weight") == 0:

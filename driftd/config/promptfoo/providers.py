@@ -1,21 +1,19 @@
 """Turn a promptfoo config's providers into targets."""
 
-import json
 import re
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlencode
 
 from pydantic import ConfigDict, Field
 
+from driftd.config.promptfoo.http import http_target
 from driftd.config.promptfoo.source import FILE, Node, Source, is_code
 from driftd.config.promptfoo.templates import Templates, as_text
 from driftd.core import Json, Target, map_texts
 from driftd.files import Schema, as_json
 
 _ID = re.compile(
-    r"(?P<vendor>openai|anthropic|google|openrouter|groq|ollama|azure)(?:openai)?:"
+    r"(?P<vendor>openai|anthropic|google|openrouter|groq|ollama|azure|mistral|deepseek)(?:openai)?:"
     r"(?:(?P<api>chat|completion|messages|responses|embeddings?):)?"
     r"(?!(?:assistant|image|realtime|agents|transcription|live|claude-agent-sdk|codex-sdk)\b)(?P<model>.+)"
 )
@@ -27,16 +25,23 @@ _KEYS = {
     "groq": ["GROQ_API_KEY"],
     "ollama": ["OLLAMA_API_KEY"],
     "azure": ["AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
+    "mistral": ["MISTRAL_API_KEY"],
+    "deepseek": ["DEEPSEEK_API_KEY"],
+}
+# These vendors offer OpenAI's API, and driftd has no provider of its own for them.
+_ADDRESSES = {"mistral": "https://api.mistral.ai/v1", "deepseek": "https://api.deepseek.com/v1"}
+# promptfoo calls these vendors' own APIs, which have more settings than their OpenAI APIs.
+_NOT_IN_OPENAI_API = {
+    "ollama": (("num_ctx", "top_k", "repeat_penalty"), "set it in the Modelfile"),
+    "google": (("topK", "safetySettings"), "remove it"),
 }
 _RENAMED = {"maxOutputTokens": "max_tokens", "num_predict": "max_tokens", "maxTokens": "max_tokens"}
 _RENAMED |= {"topP": "top_p", "stopSequences": "stop"}
 # These change only what promptfoo shows, or how it finds what driftd finds by itself.
 _WITHOUT_EFFECT = (
     *("showThinking", "cost", "inputCost", "outputCost", "apiVersion", "apiKeyRequired"),
-    *("omitDefaults", "isReasoningModel", "stream"),
+    *("omitDefaults", "isReasoningModel", "stream", "maxConcurrency"),
 )
-_PROMPT = re.compile(r"\{\{\s*prompt\s*\}\}")
-_PATH = re.compile(r"""json((?:\??\.\w+|(?:\?\.)?\[(?:\d+|'[^']*'|"[^"]*")\])*)""")
 # The variable that stands for promptfoo's `prompt`, which may be a whole conversation as JSON.
 WHOLE_PROMPT = "whole_prompt__"
 _INSTEAD = "name a target of driftd.yaml, or PROVIDER:MODEL, with -p or --judge"
@@ -105,7 +110,7 @@ class Providers:
             target = Target(name_of(node), "mock", "repeat", concurrency=4, timeout_s=300)
             target = replace(target, retries=min(int(config.pop("maxRetries", 2)), 10))
             if re.match(r"https?($|://)", name):
-                return self._http(target, name, config, node["config"])
+                return http_target(target, name, config, node["config"])
             if re.fullmatch(r"(python:|file://).*\.py(:\w+)?", name):
                 return self._python(target, name, config, node)
             if match := _ID.fullmatch(name):
@@ -151,13 +156,20 @@ class Providers:
         vendor, find = match["vendor"], self._source.variable
         if match["api"] == "completion" and vendor != "ollama":
             raise ValueError(f"driftd does not call the old completions API; {_INSTEAD}")
-        if vendor == "ollama" and "num_ctx" in config:
-            raise node["num_ctx"].error("Ollama's OpenAI API ignores it; set it in the Modelfile")
+        missing, fix = _NOT_IN_OPENAI_API.get(vendor, ((), ""))
+        for place in (node, node["generationConfig"]):
+            if setting := next((each for each in missing if place[each].value), None):
+                problem = f'driftd calls the OpenAI API of {vendor}, and cannot set "{setting}"'
+                raise place[setting].error(f"{problem}; {fix}")
+        provider = "openai" if vendor in _ADDRESSES else "gemini" if vendor == "google" else vendor
         prefix, url = vendor.upper(), config.pop("apiBaseUrl", None)
         host = config.pop("apiHost", None) or (None if url else find(f"{prefix}_API_HOST"))
         if host:
-            url = host if "://" in host else f"https://{host}" + "/v1" * (vendor == "openai")
+            url = host if "://" in host else f"https://{host}" + "/v1" * (provider == "openai")
         url = url or find(f"{prefix}_API_BASE_URL") or find(f"{prefix}_BASE_URL")
+        if not url and vendor in _ADDRESSES:
+            url = _ADDRESSES[vendor]
+            config.setdefault("apiKeyEnvar", _KEYS[vendor][0])
         if url and (end := {"azure": "/openai/v1", "ollama": "/v1"}.get(vendor)):
             url = url.rstrip("/").removesuffix(end) + end
         if url and vendor == "google" and "/openai" not in url:
@@ -173,48 +185,13 @@ class Providers:
             headers[header or "Authorization"] = as_text(key) if header else f"Bearer {key}"
         return replace(
             target,
-            provider="gemini" if vendor == "google" else vendor,
+            provider=provider,
             model=match["model"],
             base_url=url,
             api="responses" if match["api"] == "responses" else None,
             api_key_env=None if key else named,
             headers=headers,
             params=self.params(node, config),
-        )
-
-    def _http(self, target: Target, name: str, config: dict[str, Json], node: Node) -> Target:
-        url, body = config.pop("url", name), config.pop("body", None)
-        if str(config.pop("method", "POST")).upper() != "POST":
-            raise node["method"].error("driftd only posts JSON; use provider python in driftd.yaml")
-        with suppress(ValueError, TypeError):
-            body = json.loads(body)
-        if not isinstance(body, dict | list):
-            raise node["body"].error('expected a JSON body, such as {question: "{{prompt}}"}')
-        if re.search(r"\{%|\{\{[^}]*[|(]", json.dumps([body, url])):
-            raise node["body"].error("here a template has only plain names, such as {{prompt}}")
-        key = "responseParser" if "responseParser" in config else "transformResponse"
-        answer = str(config.pop(key, "text")).strip().rstrip(";")
-        if not (path := _PATH.fullmatch(answer)) and answer != "text":
-            raise node[key].error("driftd cannot run JavaScript; write a path, such as json.reply")
-        if query := config.pop("queryParams", None):
-            url += ("&" if "?" in url else "?") + urlencode(query, safe="{} ")
-        headers = {name: as_text(each) for name, each in config.pop("headers", {}).items()}
-        if any("{{" in each for each in headers.values()):
-            raise node["headers"].error("a header cannot hold a test's variables; write it out")
-        config.pop("timeout", None)
-        if other := next(iter(config), None):
-            raise node[other].error(
-                f'driftd cannot run "{other}"; write an http target in driftd.yaml'
-            )
-        steps = re.findall(r"""[^.?\[\]'"]+""", path[1]) if path else []
-        return replace(
-            target,
-            provider="http",
-            model=target.name,
-            base_url=url,
-            request=map_texts(body, lambda text: _PROMPT.sub(f"{{{{ {WHOLE_PROMPT} }}}}", text)),
-            answer=".".join(steps) or None,
-            headers=headers,
         )
 
     def _python(self, target: Target, name: str, config: dict[str, Json], node: Node) -> Target:

@@ -26,7 +26,7 @@ def python_assertion(assertion: Mapping[str, Json]) -> Check:
     def check(transcript: Transcript, graders: Graders) -> Score:
         prompt = text_of(transcript.messages[-1].get("content")) if transcript.messages else ""
         context = {"prompt": prompt, "config": assertion.get("config"), "vars": assertion["vars"]}
-        context["test"] = {"vars": assertion["vars"]}
+        context["test"] = {"vars": assertion["vars"], "metadata": assertion.get("metadata", {})}
         try:
             score: Score = _pool().call((dict(assertion), transcript.text, context), _DEADLINE_S)
         except NoAnswerError as error:

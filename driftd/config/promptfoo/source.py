@@ -18,7 +18,7 @@ from driftd.files import as_json, depends_on, read_text, shown_path
 
 M = TypeVar("M", bound=BaseModel)
 FILE = "file://"
-_OWN_KEYS = {"prompts", "providers", "defaultTest", "redteam", "scenarios"}
+_OWN_KEYS = {"prompts", "providers", "defaulttest", "redteam", "scenarios"}
 _CODE = re.compile(r"\.(py|js|cjs|mjs|ts|rb|go|sh)(:[\w.]+)?$")
 _PRIVATE = re.compile(r"\..*|.*\.(env|pem|key|p12|pfx)|id_(rsa|dsa|ecdsa|ed25519)|credentials.*")
 _NOT_TEXT = re.compile(r".*\.(pdf|png|jpe?g|gif|webp|bmp|mp[34]|wav|ogg|webm|xlsx?)", re.IGNORECASE)
@@ -33,7 +33,8 @@ class Leave:
 
 
 def is_promptfoo(data: Any) -> bool:
-    keys = data.keys() if isinstance(data, dict) else set()
+    """A key in the wrong case counts too, so that the error is about promptfoo's keys."""
+    keys = {str(key).lower() for key in data} if isinstance(data, dict) else set()
     return bool(keys & _OWN_KEYS) and not keys & {"cases", "cases_file", "models"}
 
 

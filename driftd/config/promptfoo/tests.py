@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
@@ -45,9 +45,10 @@ class _Entry(Schema):
     vars: Any = None
     asserts: Any = Field(None, alias="assert")
     threshold: float | None = None
-    metadata: Any = None
+    metadata: dict[Any, Any] | None = None
     options: Any = None
     prompts: Annotated[list[str], OneOrMore] = Field([])
+    provider: Any = None
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,11 @@ class Test:
     option_nodes: Mapping[str, Node]
     # The labels of the only prompts that it is run with.
     prompts: list[str]
+    metadata: dict[str, Json]
 
 
 # By key: what to write instead.
 _UNSUPPORTED = {
-    "provider": "put the test in a config of its own",
     "providers": "put the test in a config of its own",
     "providerOutput": "driftd grades only what a model has just said, so remove the test",
     "assertScoringFunction": "use `threshold` and `weight`",
@@ -84,6 +85,8 @@ def read_tests(source: Source) -> list[Test]:
     [default, *_] = source.followed(source.config["defaultTest"]) or [
         replace(source.config, value={})
     ]
+    if default["provider"].value:
+        raise default["provider"].error("name a judge under options.provider, or use `providers`")
     entries = [each for item in source.config["tests"].items() for each in _entries(source, item)]
     if source.config["tests"].value and not entries:
         raise source.config["tests"].error("these files hold no test; add one")
@@ -108,6 +111,15 @@ def read_tests(source: Source) -> list[Test]:
     return tests
 
 
+def own_provider(tests: Sequence[Test]) -> Node | None:
+    """A test's `provider` takes the place of the config's. A run has one, so all must agree."""
+    named = [test.node["provider"] for test in tests if test.node["provider"].value]
+    if named and any(test.node["provider"].value != named[0].value for test in tests):
+        fix = "give all tests the same one, or put this test in a config of its own"
+        raise named[0].error(f'driftd cannot run only some tests with this "provider"; {fix}')
+    return named[0] if named else None
+
+
 def _merged(source: Source, default: Node, own: Node) -> Test:
     variables, option_nodes = dict[str, Json](), dict[str, Node]()
     for node in (default, own):
@@ -130,6 +142,7 @@ def _merged(source: Source, default: Node, own: Node) -> Test:
         options,
         option_nodes,
         entry.prompts or common.prompts,
+        as_json((common.metadata or {}) | (entry.metadata or {})),
     )
 
 
