@@ -33,7 +33,7 @@ from driftd.incidents.figures import (
 from driftd.incidents.incident import Incident
 
 _NAMED_CASES = 3
-_WEEK = timedelta(weeks=1)
+_DAY, _WEEK = timedelta(days=1), timedelta(weeks=1)
 _OUTAGES = {
     "key": "the API key is rejected",
     "quota": "the quota is spent",
@@ -150,14 +150,24 @@ def _drift_summary(incident: Incident, is_fresh: bool) -> str:
     if cause == "judge" or incident.metric == JUDGE_AGREEMENT:
         moved = f"the judge changed, not the model: {moved}"
     if not is_fresh:
-        about = "" if explanation.shape == "step" else "about "
-        return f"{moved} since {about}{day_text(onset)}{_last_known(now)}"
+        return f"{moved} {_dates_text(incident)}{_last_known(now)}"
     span = incident.found_at - onset
     if span < timedelta(seconds=1):
         return f"{moved} in the last run{'s' * bool(span)}"
     if explanation.shape == "step":
         return f"{moved} in the last {spoken_duration(span).removeprefix('1 ')}"
     return f"{moved} over {spoken_duration(span)}"
+
+
+def _dates_text(incident: Incident) -> str:
+    """When the change began and, if it has recovered, when it was resolved."""
+    onset, ending = incident.latest.onset, incident.ending
+    is_exact = incident.latest.shape == "step" and onset.latest - onset.earliest <= _DAY
+    began = f"{'' if is_exact else 'about '}{day_text(onset.at)}"
+    if not ending or ending.what != "recovered":
+        return f"since {began}"
+    # The level may have come back days before there was enough evidence to resolve the incident.
+    return f"from {began}, resolved on {day_text(ending.at)}"
 
 
 def _last_known(now: Level | None) -> str:
@@ -193,8 +203,9 @@ def _drift_facts(incident: Incident) -> Facts:
         )
     # A change of a few hours has no rate per week that means anything.
     is_slow = explanation.shape != "step" and incident.found_at - explanation.onset.at >= _WEEK
-    if explanation.slope_per_week and is_slow:
-        lines["Slope"] = change_text(metric, explanation.slope_per_week, " a week")
+    # A slope that may be zero says nothing, and its ends can lie outside the metric's range.
+    if (slope := explanation.slope_per_week) and is_slow and slope.low * slope.high > 0:
+        lines[f"Slope{when}"] = change_text(metric, slope, " a week")
     if explanation.cause and explanation.cause[0] == "judge":
         lines["Judge"] = explanation.cause[1]
     elif explanation.cause:

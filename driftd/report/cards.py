@@ -20,6 +20,7 @@ from driftd.core import (
     Level,
     Metric,
     Shift,
+    from_epoch,
     level_now,
     metric_named,
     plural,
@@ -82,6 +83,9 @@ class Card:
     at_alert: tuple[str, str, str] | None = None
     change: Figure | None = None
     onset: Figure | None = None
+    onset_label: str = "Since"
+    # The day of the last run.
+    last_run: str = ""
     note: str = ""
     # Says how many of the latest results are unknown, if many are and no incident tells of it.
     unknowns: str = ""
@@ -139,6 +143,7 @@ def card_of(
         note=_note(series, history, detector_state),
         unknowns=_unknowns(series, recent),
         points=spark_points(trend),
+        last_run=day_text(from_epoch(recent.times_s[-1])),
         categories=_categories(series, recent),
     )
 
@@ -167,6 +172,7 @@ def incident_card(incident: Incident) -> Card:
     card = explanation_card(metric, explanation, kind.is_estimated)
     # A fixed rule has no reference, and may have been broken from the first run on.
     card = card if kind.is_estimated else replace(card, before=None)
+    card = replace(card, onset_label="Began") if incident.ending else card
     label, day = found_label(incident), day_text(incident.found_at)
     if incident.ending or not kind.has_level:
         level = labels.level(metric, explanation.shift.after.value)
@@ -187,11 +193,7 @@ def explanation_card(metric: Metric, explanation: Explanation, is_estimated: boo
         metric, explanation.shift, SHAPE_TEXTS[explanation.shape] if is_estimated else ""
     )
     ends = dict.fromkeys(moment_text(each, span) for each in (onset.earliest, onset.latest))
-    detail = (
-        f"90% range {labels.without_first_year(*ends)}"
-        if len(ends) > 1
-        else f"{onset.at:%H:%M} UTC"
-    )
+    detail = f"90% range {labels.short_range(*ends)}" if len(ends) > 1 else f"{onset.at:%H:%M} UTC"
     return replace(
         card,
         change=card.change if is_estimated else None,

@@ -11,10 +11,16 @@ from math import ceil, floor, log10
 
 import numpy as np
 
-from driftd.core import DAY_S, RUNS_TO_LEARN, Event, Explanation, Metric, from_epoch
+from driftd.core import DAY_S, RUNS_TO_LEARN, Event, Explanation, Metric, from_epoch, plural
 from driftd.incidents import Incident, kind_of, level_text
 from driftd.report import labels
-from driftd.report.trends import Trend, fitted_line, fitted_stretches
+from driftd.report.trends import (
+    Trend,
+    fitted_line,
+    fitted_stretches,
+    is_straight,
+    is_within_0_and_1,
+)
 from driftd.stats import Bools, Floats
 
 # An axis has a minimum span, so that noise does not fill the chart and look like a large drop.
@@ -77,7 +83,8 @@ def level_axis(metric: Metric, values: Sequence[float], intervals: int = 4) -> A
     if high - low < least:
         bottom = (low + high - least) / 2
         bottom = max(bottom, 0) if low >= 0 else bottom
-        low = min(bottom, 1 - least) if metric.unit == "share" else bottom
+        is_score = metric.unit == "number" and is_within_0_and_1(np.array(values))
+        low = min(bottom, 1 - least) if metric.unit == "share" or is_score else bottom
         high = low + least
     rough = (high - low) / intervals * 0.999
     power = 10.0 ** floor(log10(rough))
@@ -176,9 +183,9 @@ def draw(
     metric, known = trend.metric, trend.known
     own = [each for each in annotations.incidents if each.metric == metric.name]
     own = [each for each in own if not each.ending or each.ending.at.timestamp() >= x.start]
-    fits, slope = _fits(trend, annotations, own)
-    if is_small and slope:
-        fits = []  # On a small chart, the fitted line would hide the runs.
+    fits, slope = _fits(trend, annotations, own, is_small)
+    # Single results jump between 0% and 100%, so lines, whiskers and a band would fill the chart.
+    is_bare = trend.is_yes_or_no
     is_flat = metric.unit == "share" and not trend.levels.any()
     # The axis fits the typical interval and may cut off others. The wide interval of a run with few
     # results would otherwise flatten the rest of the chart.
@@ -189,7 +196,7 @@ def draw(
     runs = np.flatnonzero(known).tolist()
     xs = x.at_each(trend.times_s)
     ys, lows, highs = map(y.at_each, (trend.levels, trend.lows, trend.highs))
-    joined, latest = trend.joined(), labels.level(metric, float(trend.levels[runs[-1]]))
+    joined, latest = trend.joined(), _latest_text(trend, runs[-1])
     title = title or labels.sentence(metric.label)
     # Past incidents show their onset only if there is just one, because many ranges would overlap.
     explanations = [each.latest for each in own if not each.ending or len(own) == 1]
@@ -201,14 +208,16 @@ def draw(
         latest=latest,
         x=x,
         y=y,
-        line="".join(f"{'L' if joined[i] else 'M'}{xs[i]:g} {ys[i]:.1f}" for i in runs),
+        line="".join(
+            f"{'L' if joined[i] else 'M'}{xs[i]:g} {ys[i]:.1f}" for i in runs if not is_bare
+        ),
         dots="".join(f"M{xs[i]:g} {ys[i]:.1f}h.01" for i in runs),
         intervals="".join(
             f"M{xs[i]:g} {lows[i]:.1f}V{highs[i]:.1f}"
             for i in np.flatnonzero(known & (trend.lows < trend.highs)).tolist()
-            if not is_flat
+            if not (is_flat or is_bare)
         ),
-        band=_band(trend, annotations.reference, x, y),
+        band="" if is_bare else _band(trend, annotations.reference, x, y),
         fit="".join("M" + "L".join(f"{x.at(t):g} {y.at(v):g}" for t, v in line) for line in fits),
         limits="".join(f"M0 {y.at(each):g}H100" for each in annotations.limits),
         slope=slope,
@@ -218,8 +227,15 @@ def draw(
         events=[x.at(each.at.timestamp()) for each in annotations.events],
         pins=_pins(annotations.events, x),
         tips=_tips(trend, xs),
-        is_sparse=len(runs) <= 60,
+        is_sparse=len(runs) <= 60 or is_bare,
     )
+
+
+def _latest_text(trend: Trend, run: int) -> str:
+    """A run that was cut short says how few results it has, since its level can be far off."""
+    level, count = labels.level(trend.metric, float(trend.levels[run])), int(trend.counts[run])
+    is_short = 2 * count < np.median(trend.counts[trend.known])
+    return f"{level}, from only {plural(count, 'result')}" if is_short else level
 
 
 def _span(x: Axis, start: datetime, end: datetime | None) -> Span:
@@ -237,7 +253,7 @@ def _band(trend: Trend, reference: Bools | None, x: Axis, y: Axis) -> str:
 
 
 def _fits(
-    trend: Trend, annotations: Annotations, own: Sequence[Incident]
+    trend: Trend, annotations: Annotations, own: Sequence[Incident], is_small: bool
 ) -> tuple[list[Line], str]:
     """Lines through the runs on each side of every change, or else one line and its slope."""
     found = [each for each in own if kind_of(each).is_estimated]
@@ -247,10 +263,13 @@ def _fits(
         slides = [(i.latest.onset.at, i.found_at) for i in found if i.latest.shape != "step"]
         return fitted_stretches(trend, [each.onset.at for each in changes], slides), ""
     reference = annotations.reference
-    if reference is None or not (fit := fitted_line(trend, reference)):
+    # On a small chart, a line that marks no change would only hide the runs.
+    if is_small or reference is None or not (fit := fitted_line(trend, reference)):
         return [], ""
     if np.ptp(trend.levels[reference]) == 0:
         return [], ""
+    if not is_straight(normal := trend.only(reference)):
+        return fitted_stretches(normal, [], []), ""
     return [fit[1]], "{} ({})".format(*labels.change(trend.metric, fit[0], " a week"))
 
 

@@ -1,5 +1,6 @@
 """How pages show numbers, dates and states."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -85,14 +86,28 @@ def change(metric: Metric, estimate: Estimate, per: str = "") -> tuple[str, str]
     )
 
 
-def without_first_year(first: str, last: str) -> str:
-    """
-    >>> without_first_year("9 Oct 2026", "17 Nov 2026").split()
+def short_range(first: str, last: str) -> str:
+    """Two moments, without the day or the year that they share.
+
+    >>> short_range("9 Oct 2026", "17 Nov 2026").split()
     ['9', 'Oct', 'to', '17', 'Nov', '2026']
+    >>> short_range("9 Oct 2026 08:10 UTC", "9 Oct 2026 09:40 UTC")
+    '08:10 to 09:40 UTC'
     """
+    if first.split()[:3] == last.split()[:3]:
+        return f"{first.split()[3]} to {last.split()[3]} UTC"
     year = last.split()[2]
     ends = first.replace(f" {year}", "").removesuffix(" UTC"), last
     return " to ".join(each.replace(" ", "\N{NO-BREAK SPACE}", 2) for each in ends)
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """
+    >>> listed("a"), listed("abc"), listed("abcde")
+    ('a', 'a, b and c', 'a, b, c and 2 more')
+    """
+    *first, last = [*names[:most], f"{len(names) - most} more"] if len(names) > most else names
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def arrows(text: str) -> str:

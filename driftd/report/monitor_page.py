@@ -7,6 +7,7 @@ import numpy as np
 
 from driftd.core import ERRORS, QUALITY_METRICS, History, RunSummary, from_epoch, metric_named
 from driftd.detect import DRIFT, DetectorState
+from driftd.incidents import kind_of
 from driftd.report import labels
 from driftd.report.archive import LENGTHS, Period
 from driftd.report.cards import Card, card_of, improvement_of, lead_metric
@@ -135,14 +136,23 @@ class MonitorPage:
 
     def _chart(self, trend: Trend, x: Axis, is_small: bool) -> Chart:
         name, policy = trend.metric.name, self.series.policy
+        reference = self._reference(trend)
+        # What moved the leading metric may have moved the others, without an incident of their
+        # own. Their bands would then stretch over the change and call it normal.
+        for each in self.series.open_incidents if is_small else ():
+            if kind_of(each).is_estimated:
+                reference &= ~during(trend.times_s, each.opening.onset.at, None)
         annotations = Annotations(
-            reference=None if name == ERRORS.name else self._reference(trend),
+            reference=None if name == ERRORS.name else reference,
             incidents=self.series.incidents,
             improvement=improvement_of(self.detector_state, name),
             events=marked_events(self.history.events, x),
             limits=[each[name] for each in (policy.floors, policy.ceilings) if name in each],
         )
-        return draw(trend, x, annotations, is_small=is_small)
+        # The page also gives the figures of a tag or a case that changed, and this is not theirs.
+        scopes = {i.latest.shift.scope.kind for i in self.series.open_incidents if i.metric == name}
+        whose = " of the whole suite" if scopes & {"tag", "case"} else ""
+        return draw(trend, x, annotations, labels.sentence(trend.metric.label) + whose, is_small)
 
     def _whole_history(self) -> Chart | None:
         if len(self.window) == len(self.run_counts.times_s) or not self.run_counts.evaluated.any():

@@ -34,12 +34,13 @@ class Row:
 
 
 def overview_page(site: Site, cards: Mapping[SeriesKey, Card]) -> str:
-    watched = sorted((each for each in site.all_series if not each.is_retired), key=_worst_first)
+    watched = [each for each in site.all_series if not each.is_retired]
     rows = []
     for each in watched:
         card = cards[each.pair]
         line = sparkline(metric_named(card.metric), card.scope_points or card.points, card.onset_s)
         rows.append(Row(each, card, line))
+    rows.sort(key=_worst_first)
     counts, status = Counter(each.state for each in watched), site.status
     ended = [(i.ending.at, i) for each in site.all_series for i in each.incidents if i.ending]
     ended.sort(key=lambda each: each[0], reverse=True)
@@ -111,6 +112,7 @@ def verdict(rows: Sequence[Row], status: ProjectStatus) -> tuple[str, str]:
     return "good", "No drift was found"
 
 
-def _worst_first(series: SeriesInfo) -> tuple[object, ...]:
+def _worst_first(row: Row) -> tuple[object, ...]:
+    series = row.series
     incidents = [worst_first(each)[:3] for each in series.open_incidents[:1]]
-    return all_states().index(series.state), incidents, series.pair
+    return all_states().index(series.state), incidents, not row.card.unknowns, series.pair

@@ -1,7 +1,7 @@
 """One metric's level in each run, with its interval."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 
@@ -47,6 +47,15 @@ class Trend:
     def known(self) -> Bools:
         return self.counts > 0
 
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Each run has one result, which is 0% or 100%, as in the pass rate of a single case."""
+        is_rate_of_one = self.metric.unit == "share" and self.counts.max() == 1
+        return bool(is_rate_of_one and np.isin(self.levels, (0, 1)).all())
+
+    def only(self, runs: Bools) -> "Trend":
+        return replace(self, counts=self.counts * runs)
+
     def mean(self, runs: Bools) -> float | None:
         if not (runs := runs & self.known).any():
             return None
@@ -89,6 +98,11 @@ def from_scale(metric: Metric, values: Floats) -> Floats:
     return np.where(amounts > metric.smallest * 1.0001, amounts, 0)
 
 
+def is_within_0_and_1(values: Floats) -> bool:
+    """Most scores have this range, and a chart that went beyond it would show impossible levels."""
+    return bool(((values >= 0) & (values <= 1 + 1e-9)).all())
+
+
 def trend_of(history: History, name: str, scope: Scope = WHOLE_SUITE) -> Trend:
     metric, seen, size = metric_named(name), history.observed(name), len(history.times_s)
     if scope.kind in ("tag", "case"):
@@ -104,7 +118,7 @@ def trend_of(history: History, name: str, scope: Scope = WHOLE_SUITE) -> Trend:
     own -= ratio(np.bincount(seen.run, own, size), counts)[seen.run]
     margin = Z_90 * np.sqrt(ratio(np.bincount(seen.run, own**2, size), counts * (counts - 1)))
     levels = [from_scale(metric, ratio(sums, counts) + each) for each in (0, -margin, margin)]
-    if metric.unit == "share":
+    if metric.unit == "share" or (metric.unit == "number" and is_within_0_and_1(values)):
         levels = [np.clip(each, 0, 1) for each in levels]
     return Trend(metric, history.times_s, counts, *levels)
 
@@ -169,6 +183,13 @@ def fitted_line(trend: Trend, runs: Bools) -> tuple[Estimate, list[tuple[float, 
     return Estimate(*slopes.tolist()), list(zip(times[[0, -1]], ends, strict=True))
 
 
+def is_straight(trend: Trend) -> bool:
+    """Whether one line describes the runs, so that no clear break is left around it."""
+    times, weights = trend.times_s[trend.known], trend.counts[trend.known]
+    values = to_scale(trend.metric, trend.levels[trend.known])
+    return not _breaks(trend.metric, values - _regression(times, values, weights), weights)
+
+
 def fitted_stretches(
     trend: Trend, onsets: Iterable[datetime], slides: Iterable[tuple[datetime, datetime]]
 ) -> list[list[tuple[float, float]]]:
@@ -182,23 +203,35 @@ def fitted_stretches(
     for slide in slides:
         is_sliding |= during(times, *slide)
     edges = {0, len(times), *(int((~during(times, each, None)).sum()) for each in onsets)}
-    least_sd = 0.5 / float(np.median(weights)) if trend.metric.unit == "share" else 0.0
 
     def fit(rows: slice) -> Floats:
-        x, y, w = times[rows] - times[rows.start], values[rows], weights[rows]
+        x, y, w = times[rows], values[rows], weights[rows]
         if is_sliding[rows.start] and len(x) >= RUNS_TO_LEARN and np.ptp(x):
-            return np.polyval(np.polyfit(x, y, 1, w=np.sqrt(w)), x)
+            return _regression(x, y, w)
         return np.full(len(x), np.average(y, weights=w))
 
     for start, stop in pairwise(sorted(edges)):
         rest = values[start:stop] - fit(slice(start, stop))
-        edges |= {start + each for each in breaks_in(rest.tolist(), least_sd)}
+        edges |= {start + each for each in _breaks(trend.metric, rest, weights)}
     stretches = (slice(*ends) for ends in pairwise(sorted(edges)))
     return [
         list(zip(times[rows][[0, -1]], from_scale(trend.metric, fit(rows)[[0, -1]]), strict=True))
         for rows in stretches
         if rows.stop - rows.start > 1
     ]
+
+
+def _regression(times_s: Floats, values: Floats, weights: Floats) -> Floats:
+    elapsed = times_s - times_s[0]
+    return np.polyval(np.polyfit(elapsed, values, 1, w=np.sqrt(weights)), elapsed)
+
+
+def _breaks(metric: Metric, residuals: Floats, weights: Floats) -> list[int]:
+    # When most runs are equal, the typical step is zero and every odd run would be a break. The
+    # mean of all steps still measures such noise. For normal noise it is 1.13 standard deviations.
+    noise = float(np.abs(np.diff(residuals)).sum()) / len(residuals) / 1.13
+    one_result = 0.5 / float(np.median(weights)) if metric.unit == "share" else 0.0
+    return breaks_in(residuals.tolist(), max(noise, one_result))
 
 
 def _rates(metric: Metric, times_s: Floats, events: Floats, counts: Floats) -> Trend:

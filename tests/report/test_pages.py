@@ -208,7 +208,7 @@ def test_a_second_backtest_replaces_the_first(driftd):
     for level in (0.25, 0.75):
         driftd("backtest", scores_file([[("", "f1", level)]] * 30), "--report", "out")
 
-    assert "f1 Before 0.750 Now 0.750" in page_text("out/index.html")
+    assert "f1 up to 2 Feb 2021 Before 0.750 Now 0.750" in page_text("out/index.html")
 
 
 def test_a_stored_history_is_thinned_as_a_replayed_one_is_and_loses_no_event(world):
