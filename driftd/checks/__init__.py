@@ -29,7 +29,7 @@ from driftd.checks.custom import check, gave_no_answer, is_custom, load_custom_c
 from driftd.checks.deadlines import NoAnswerError, ProcessPool, RaisedError, stop_check_processes
 from driftd.checks.grading import Embed, FunctionGraders, JudgeFunction, grade
 from driftd.checks.judge import needs_judge
-from driftd.checks.lineage import Lineage, comparable_values, lineage_of
+from driftd.checks.lineage import Lineage, by_check, comparable_values, lineage_of, regraded
 from driftd.checks.revisions import (
     CHECK_REVISIONS,
     METRIC_REVISIONS,
@@ -60,6 +60,7 @@ __all__ = [
     "RaisedError",
     "agreement",
     "build",
+    "by_check",
     "check",
     "comparable_values",
     "cosine",
@@ -79,6 +80,7 @@ __all__ = [
     "parse_json",
     "quoted",
     "refreshed_anchors",
+    "regraded",
     "revision_of",
     "same_json",
     "stop_check_processes",

@@ -7,12 +7,18 @@ that added it. Versions are given by their keys in the store.
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from statistics import fmean
+from typing import TypeVar
 
-from driftd.core import ADDED_CHECKS, Result, Score, stored_fields
+from driftd.core import ADDED_CHECKS, WORDING, Result, Score, stored_fields
+
+_Score = TypeVar("_Score", Score, str)
 
 
-@stored_fields("input_version first pass_since pass_checks added_since values_since")
+@stored_fields(
+    "input_version first pass_since pass_checks added_since values_since check_ids wording_since"
+)
 @dataclass(frozen=True)
 class Lineage:
     """For one version of a case: the earlier version whose history each part of it continues."""
@@ -27,10 +33,19 @@ class Lineage:
     added_since: Mapping[str, int]
     # By label. Checks with one label give one mean value, so that restarts if any of them changes.
     values_since: Mapping[str, int]
+    # In the order of a result's scores.
+    check_ids: tuple[str, ...] = ()
+    # Wording compares good replies with good ones. An edit of the checks of a case that fails at
+    # times changes which those are, so it restarts. None if it goes back to the first version.
+    wording_since: int | None = None
 
 
 def lineage_of(
-    result: Result, key: int, previous: Lineage | None, in_incident: Collection[str]
+    result: Result,
+    key: int,
+    previous: Lineage | None,
+    in_incident: Collection[str] = (),
+    has_failed: bool = False,
 ) -> Lineage:
     """Of the result's version, which has this key.
 
@@ -39,7 +54,7 @@ def lineage_of(
     """
     ids, labels = result.check_ids, _by_label(result.check_ids)
     if previous is None:
-        return Lineage(result.input_version, key, key, ids, {}, dict.fromkeys(labels, key))
+        return Lineage(result.input_version, key, key, ids, {}, dict.fromkeys(labels, key), ids)
     left = tuple(each for each in ids if each in previous.pass_checks)
     # Without the check that it fails, the case would pass, and that would look like a recovery.
     if any(_label(each) in in_incident for each in {*previous.pass_checks} - {*left}):
@@ -57,25 +72,52 @@ def lineage_of(
             label: previous.values_since[label] if old_labels.get(label) == alike else key
             for label, alike in labels.items()
         },
+        ids,
+        key if has_failed else previous.wording_since,
     )
 
 
-def comparable_values(result: Result, lineage: Lineage) -> Iterator[tuple[int, str, float]]:
-    """What the result's checks give: the version whose history it continues, a metric, a value."""
+def regraded(
+    lineage: Lineage, previous: Lineage, earlier: Sequence[Mapping[str, str]]
+) -> list[float]:
+    """The earlier results' verdicts by the checks that are left, if a removed check changed any.
+
+    The pass rate then rises with the edit, and that would hide a fall of the other checks. So the
+    case starts a new history from these values. `earlier` has each result's statuses by check id.
+    """
+    was, now = (
+        [_passes([statuses.get(check, "unknown") for check in checks]) for statuses in earlier]
+        for checks in (previous.pass_checks, lineage.pass_checks)
+    )
+    is_changed = (0, 1) in zip(was, now, strict=True)
+    return [each for each in now if each is not None] if is_changed else []
+
+
+def _passes(statuses: Sequence[str]) -> float | None:
+    return None if "unknown" in statuses else float(set(statuses) == {"pass"})
+
+
+def by_check(check_ids: Sequence[str], scores: Sequence[_Score]) -> Iterator[tuple[str, _Score]]:
     # An empty reply has one score, which stands for every check.
-    scores = result.scores * len(result.check_ids) if len(result.scores) == 1 else result.scores
-    verdicts = defaultdict[tuple[int, str], list[Score]](list)
+    return zip(check_ids, cycle(scores) if len(scores) == 1 else scores, strict=False)
+
+
+def comparable_values(result: Result, lineage: Lineage) -> Iterator[tuple[int, str, float]]:
+    """What depends on the result's checks: the version that it continues, a metric, a value."""
+    verdicts = defaultdict[tuple[int, str], list[str]](list)
     values = defaultdict[str, list[tuple[int, float]]](list)
-    for check, score in zip(result.check_ids, scores, strict=False):
+    for check, score in by_check(result.check_ids, result.scores):
         if check in lineage.pass_checks:
-            verdicts[lineage.pass_since, "pass"].append(score)
+            verdicts[lineage.pass_since, "pass"].append(score.status)
         if check in lineage.added_since:
-            verdicts[lineage.added_since[check], ADDED_CHECKS].append(score)
+            verdicts[lineage.added_since[check], ADDED_CHECKS].append(score.status)
         if score.metric and score.value is not None:
             values[score.metric].append((lineage.values_since[_label(check)], score.value))
     for (since, metric), group in verdicts.items():
-        if all(each.status != "unknown" for each in group):
-            yield since, metric, float(all(each.status == "pass" for each in group))
+        if (verdict := _passes(group)) is not None:
+            yield since, metric, verdict
+    if WORDING in result.metrics:
+        yield lineage.wording_since or lineage.first, WORDING, result.metrics[WORDING]
     for metric, parts in values.items():
         yield max(since for since, _ in parts), metric, fmean(value for _, value in parts)
 

@@ -113,6 +113,9 @@ class History:
     # For the metrics that checks give, if checks were edited: values that can be compared with
     # earlier ones, because each case's values come from the same checks throughout.
     comparable: Mapping[str, Observations] = field(default_factory=dict)
+    # At the run in which a case has lost a check that used to fail: its earlier results, graded
+    # by the checks that are left. Its new history of `pass` starts from them.
+    regraded: Observations | None = None
     events: tuple[Event, ...] = ()
     # By run number: the commonest kind of failure in the run, and its message.
     error_causes: Mapping[int, tuple[str, str]] = field(default_factory=dict)

@@ -46,6 +46,8 @@ class Metric:
 
 JUDGE_AGREEMENT = "judge_agreement"
 ADDED_CHECKS = "added_checks"
+# Not a metric: see `History.regraded`.
+REGRADED = "pass, regraded"
 WORDING, FINGERPRINT = "wording", "fingerprint"
 QUALITY_METRICS = ("pass", "score", ADDED_CHECKS)
 METRICS = {
@@ -72,8 +74,8 @@ METRICS = {
         Metric("first_token_s", "time to first token", "up", "seconds", 0.2, least_absolute=0.1),
         Metric(JUDGE_AGREEMENT, "agreement on frozen replies", "down", "share", 0.05),
         Metric(WORDING, "wording distance", "up", "number", 0.05, 0.05, is_distance=True),
-        # A busy server can move a histogram by 0.1, and a coarser quantisation moves it by 0.2.
-        Metric(FINGERPRINT, "fingerprint distance", "up", "number", 0.12, 0.4, is_distance=True),
+        # A busy server moves it by up to 0.03, and another model for a quarter of requests by 0.1.
+        Metric(FINGERPRINT, "fingerprint distance", "up", "number", 0.04, 0.4, is_distance=True),
     )
 }
 # The share of results that are unknown. It is not a score, but it is watched like one.

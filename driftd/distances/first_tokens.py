@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from math import ceil, comb
+from functools import lru_cache
+from math import ceil, comb, log2
 from statistics import fmean, median_low
 
 from driftd.core import FirstToken
@@ -73,25 +74,31 @@ def logprob_distance(one: Logprobs, other: Logprobs) -> float:
 
 
 def histogram_distance(one: Counter[str], other: Counter[str]) -> float:
-    """The total variation distance, less its mean over all ways to deal the answers out again.
+    """The Jensen-Shannon divergence in bits, less its mean over all ways to deal the answers again.
 
-    Small samples differ by chance. Without that part, an unchanged model has a mean of 0 for any
-    size of sample, and single values can lie below 0.
+    It weighs an answer that used to be rare more than a shift between usual ones. A new back end
+    brings the first, and jitter the second. Small samples differ by chance. Without that part, an
+    unchanged model has a mean of 0 for any size of sample, and single values can lie below 0.
     """
     n, m = one.total(), other.total()
-
-    def gap(own: int, both: int) -> float:
-        return abs(own / n - (both - own) / m)
-
-    beyond_chance = (
-        gap(one[token], both)
-        - sum(
-            gap(own, both) * comb(n, own) * comb(m, both - own) for own in range(min(n, both) + 1)
-        )
-        / comb(n + m, both)
+    return sum(
+        _divergence(one[token], both, n, m) - _by_chance(both, n, m)
         for token, both in (one + other).items()
     )
-    return sum(beyond_chance) / 2
+
+
+def _divergence(own: int, both: int, n: int, m: int) -> float:
+    """The part of a token that two samples have `both` times, `own` of them in the first."""
+    shares = own / n, (both - own) / m
+    return sum(share * log2(2 * share / sum(shares)) for share in shares if share) / 2
+
+
+@lru_cache(maxsize=4096)
+def _by_chance(both: int, n: int, m: int) -> float:
+    return sum(
+        _divergence(own, both, n, m) * comb(n, own) * comb(m, both - own)
+        for own in range(max(both - m, 0), min(n, both) + 1)
+    ) / comb(n + m, both)
 
 
 def _bounded(distance: float) -> float:

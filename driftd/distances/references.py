@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from driftd.core import (
     FINGERPRINT,
@@ -36,10 +37,13 @@ class _Distance:
     most_kept: int
 
 
+def _is_fault(result: Result) -> bool:
+    """Whether the reply counts against another metric."""
+    return result.status == "fail" or any(map(result.metrics.get, ("refused", "new_script")))
+
+
 def _sketch_of(result: Result) -> str | None:
-    # Such a reply counts against another metric, and one change should be one incident.
-    is_told = result.status == "fail" or any(map(result.metrics.get, ("refused", "new_script")))
-    if is_told or result.reply is None or is_blank(result.reply):
+    if result.reply is None or is_blank(result.reply):
         return None
     return f"{sketch(result.reply):x}"
 
@@ -54,7 +58,12 @@ def _first_token_of(result: Result) -> str | None:
 
 
 def _of_first_tokens(*parts: Sequence[str]) -> list[float]:
-    return fingerprint_distances(*([decode(FirstToken, each) for each in part] for part in parts))
+    return fingerprint_distances(*([*map(_decoded, part)] for part in parts))
+
+
+@lru_cache(maxsize=512)
+def _decoded(sample: str) -> FirstToken:
+    return decode(FirstToken, sample)
 
 
 _DISTANCES = {
@@ -70,9 +79,15 @@ def metric_of(results: Sequence[Result]) -> str | None:
     return WORDING if any(each.reply and not each.is_error for each in results) else None
 
 
-def reference_key(result: Result) -> str:
-    """An edit of a case's input starts a new reference. An edit of its checks does not."""
-    return f"{result.input_version or result.version}:{result.case}"
+def reference_keys(result: Result) -> tuple[str, str]:
+    """Those of the case's good replies, and of its faulty ones.
+
+    Faulty ones are compared only in a case that has never had a good one. In any other they count
+    against another metric, and one change should be one incident.
+    An edit of a case's input starts new references. An edit of its checks does not.
+    """
+    key = f"{result.input_version or result.version}:{result.case}"
+    return key, f"!{key}"
 
 
 def with_distances(
@@ -80,17 +95,20 @@ def with_distances(
 ) -> tuple[list[Result], dict[str, list[str]]]:
     """The results with their values of the metric, and the samples that join each reference."""
     distance, measured, joining = _DISTANCES[metric], [*results], {}
-    by_case = defaultdict[str, dict[int, str]](dict)
+    groups = defaultdict[tuple[tuple[str, str], bool], dict[int, str]](dict)
     for place, result in enumerate(results):
         if sample := distance.sample_of(result):
-            by_case[reference_key(result)][place] = sample
-    for key, samples in by_case.items():
-        reference = references.get(key, CaseReference())
-        values = distance.measure([*samples.values()], reference.samples) if reference.runs else []
+            groups[reference_keys(result), _is_fault(result)][place] = sample
+    for (keys, is_fault), samples in groups.items():
+        good, faulty = (references.get(key, CaseReference()) for key in keys)
+        if is_fault and good.runs:
+            continue
+        own = faulty if is_fault else good
+        values = distance.measure([*samples.values()], own.samples) if own.runs else []
         for place, value in zip(samples, values, strict=False):
             metrics = {**results[place].metrics, metric: value}
             measured[place] = replace(results[place], metrics=metrics)
         # A reference is then fixed, so that it cannot follow a slow change.
-        if reference.runs < RUNS_TO_LEARN:
-            joining[key] = [*samples.values()][: distance.most_kept]
+        if own.runs < RUNS_TO_LEARN:
+            joining[keys[is_fault]] = [*samples.values()][: distance.most_kept]
     return measured, joining

@@ -11,7 +11,8 @@ from driftd.importers.score_columns import (
     is_parquet,
     read_text_columns,
 )
-from driftd.importers.scores import Scores, with_verdicts
+from driftd.importers.score_series import with_verdicts
+from driftd.importers.scores import Scores
 from driftd.importers.sources import NoHistoryError, Source, find_sources, read_runs
 
 __all__ = [

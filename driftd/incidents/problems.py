@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from driftd.core import stored_fields
 
 # The ways in which one monitor can run without any error, and still see nothing.
-BlindSpot = Literal["feed", "cases", "all fail", "cache", "fingerprint"]
+BlindSpot = Literal["feed", "cases", "all fail", "cache", "fingerprint", "limit"]
 ProblemKind = Literal[
     "store", "history", "set aside", "config", "run", "check", "channel", BlindSpot
 ]
@@ -84,6 +84,11 @@ _WORDING: dict[ProblemKind, ProblemWording] = {
         "no fingerprint can be taken, so a new model could go unseen",
         "Only its input token counts are watched, if it gives any. Watch it with a suite instead.",
         "a fingerprint can be taken again",
+    ),
+    "limit": ProblemWording(
+        "a floor or ceiling gets no values, so it could not be crossed",
+        "Check the metric's name against those in the report, or remove the limit.",
+        "the floors and ceilings have values again",
     ),
 }
 

@@ -17,7 +17,7 @@ from driftd.core import (
     spoken_duration,
 )
 from driftd.incidents import Problem, kind_of, moment_text, name_text, series_text
-from driftd.store import Series, State, Store
+from driftd.store import Series, State, Store, metric_hours
 
 _DAY, _RHYTHM_SPAN = timedelta(days=1), timedelta(weeks=4)
 # A past pause may have been a fault, so it stretches the wait only up to this.
@@ -72,6 +72,12 @@ def blind_spots(
         if monitor.is_fingerprint and (method := series[pair].fingerprint_method):
             cause = f"{subject}: it answers every prompt alike, with no log-probabilities to use"
             found += [Problem("fingerprint", cause, subject)] * method.is_blind
+        # A feed that has stopped, or has lost a metric, is told of already.
+        if "limit" in old or not any(each.kind == "feed" for each in found):
+            own = monitor, store, series[pair], last.started_at, "limit" in old
+            if idle := _limits_without_values(*own):
+                cause = f"{subject}: no value of {', '.join(map(name_text, idle[:3]))}"
+                found.append(Problem("limit", cause, subject))
         if last.pass_rate == 0:
             found += _all_fail(monitor, store, series[pair], subject)
         # A cache lets a fresh reply through whenever its copy expires.
@@ -152,20 +158,45 @@ def _too_few(store: Store, series: Series) -> str | None:
 
 def _stopped_metrics(monitor: Monitor, store: Store, series: Series, last: datetime) -> list[str]:
     """An evaluator can die while the calls that it should score go on arriving."""
-    seen, feed = store.waiting.metric_hours(series), monitor.feed
+    seen, feed = metric_hours.of_series(store.database, series), monitor.feed
     if name := feed.pass_metric:
         # Its scores are stored as `pass`, though earlier ones may have had their own name.
         if not (hours := seen.pop("pass", []) + seen.pop(name, [])):
-            is_awaited = store.runs.last_before(series, last - (monitor.longest_pause or _DAY))
-            return [name] if is_awaited and name not in monitor.policy.ignore else []
+            is_overdue = _has_had_time(monitor, store, series, last)
+            return [name] if is_overdue and name not in monitor.policy.ignore else []
         seen[name] = hours
     return sorted(
         metric
         for metric, hours in seen.items()
         if len(hours) >= _HOURS_OF_A_HABIT or metric in ("pass", feed.pass_metric)
         if metric not in monitor.policy.ignore
-        if last - max(hours) > max(monitor.longest_pause or timedelta(0), longest_pause(hours))
+        if _has_stopped(monitor, hours, last)
     )
+
+
+def _has_had_time(monitor: Monitor, store: Store, series: Series, last: datetime) -> bool:
+    """Whether the feed is old enough for each of its metrics to have come."""
+    return bool(store.runs.last_before(series, last - (monitor.longest_pause or _DAY)))
+
+
+def _has_stopped(monitor: Monitor, hours: Sequence[datetime], last: datetime) -> bool:
+    return last - max(hours) > max(monitor.longest_pause or timedelta(0), longest_pause(hours))
+
+
+def _limits_without_values(
+    monitor: Monitor, store: Store, series: Series, last: datetime, is_known: bool
+) -> list[str]:
+    """The config refuses such a limit where it can tell. For the others, only the runs show it."""
+    if not (limited := {*monitor.policy.floors, *monitor.policy.ceilings} - {ERRORS.name}):
+        return []
+    if monitor.is_fed:
+        seen = metric_hours.of_series(store.database, series)
+        present = {name for name, hours in seen.items() if not _has_stopped(monitor, hours, last)}
+        is_overdue = _has_had_time(monitor, store, series, last)
+    else:
+        present, answered_runs = store.runs.latest_metrics(series, RUNS_TO_LEARN)
+        is_overdue = answered_runs == RUNS_TO_LEARN
+    return sorted(limited - present) if is_overdue or is_known else []
 
 
 def _all_fail(monitor: Monitor, store: Store, series: Series, subject: str) -> Iterator[Problem]:

@@ -20,7 +20,7 @@ from driftd.importers.otlp import read_otlp
 from driftd.importers.otlp_wire import Signal
 from driftd.importers.score_rows import read_score_rows
 from driftd.monitoring.runtime import Runtime
-from driftd.store import State
+from driftd.store import State, metric_hours
 from driftd.web import Page
 
 MOST_WAITING_BYTES, MOST_WAITING_FILES = 128 * 2**20, 20_000
@@ -181,7 +181,7 @@ class Intake:
             return
         store, since = self._runtime.store, self._runtime.clock() - timedelta(weeks=4)
         for (name, _), series in store.series.monitored().items():
-            hours = store.waiting.metric_hours(series) if name in self._monitors else {}
+            hours = metric_hours.of_series(store.database, series) if name in self._monitors else {}
             for metric in (metric for metric, own in hours.items() if max(own) > since):
                 self._admissions[name].metrics.add(metric)
         self._knows_metrics = True

@@ -6,13 +6,13 @@ from math import inf
 from typing import Any
 
 from driftd.core import MOST_IN_A_RUN, Gathered, from_epoch, gathered, run_id, short_hash
+from driftd.store import metric_hours
 from driftd.store.database import Database
 from driftd.store.imports import ImportResult, renumber_runs
-from driftd.store.runs import case_keys
+from driftd.store.new_runs import case_keys, next_run_key
 from driftd.store.series import Series
 
 _ROWS_AT_ONCE = 5 * MOST_IN_A_RUN
-_KEPT_HOURS = 4 * 7 * 24
 # Exporters send in batches, so a window stays open for a tenth of its length, within these bounds.
 _GRACE_S = (2.0, 60.0)
 _APART = timedelta(milliseconds=1)
@@ -57,7 +57,7 @@ def gather_import(
 ) -> ImportResult:
     """Add runs at the times of their results, also in the past. Without `now`, none is left."""
     with db.transaction():
-        [(first_key,)] = db.rows("SELECT coalesce(max(key), 0) + 1 FROM runs")
+        first_key = next_run_key(db)
         taken = {at for (at,) in db.rows("SELECT started_at FROM runs WHERE series = ?", series.id)}
         stored, closed_s = len(taken), now.timestamp() if now else inf
         while True:
@@ -100,7 +100,7 @@ def _add_runs(
     spans: Sequence[tuple[datetime, datetime]],
     first_number: int,
 ) -> None:
-    [(first_key,)] = db.rows("SELECT coalesce(max(key), 0) + 1 FROM runs")
+    first_key = next_run_key(db)
     _pick(db, series, runs, first_key)
     pools = db.rows("SELECT pool, any_value(tags) FROM picked GROUP BY pool")
     keys = case_keys(db, series, {(name, ""): tuple(tags) for name, tags in pools})
@@ -146,7 +146,7 @@ def _add_runs(
         for number, (row, (start, end)) in enumerate(zip(totals, spans, strict=True), first_number)
     ]
     db.insert("runs", rows)
-    _note_metrics(db, series)
+    metric_hours.note(db, series, first_key)
     db.change(
         "DELETE FROM waiting AS own USING picked WHERE series = ? AND own.id = picked.id"
         " AND own.time_s = picked.time_s",
@@ -187,18 +187,4 @@ def _pick(db: Database, series: Series, runs: Sequence[Gathered], first_key: int
         series.id,
         [each.first for each in runs],
         first_key,
-    )
-
-
-def _note_metrics(db: Database, series: Series) -> None:
-    db.change(
-        """INSERT INTO metric_hours SELECT $1, metric, date_trunc('hour', finished_at)
-        FROM (SELECT DISTINCT run, unnest(map_keys(metrics)) AS metric FROM picked)
-        JOIN runs ON key = run EXCEPT FROM metric_hours""",
-        series.id,
-    )
-    db.change(
-        f"""DELETE FROM metric_hours WHERE rowid IN (SELECT rowid FROM metric_hours WHERE series = ?
-        QUALIFY row_number() OVER (PARTITION BY metric ORDER BY hour DESC) > {_KEPT_HOURS})""",
-        series.id,
     )

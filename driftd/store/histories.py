@@ -12,6 +12,7 @@ from typing import Any
 
 from driftd.core import (
     ERRORS,
+    REGRADED,
     Event,
     History,
     Observations,
@@ -118,13 +119,14 @@ def _history_of(
     nothing = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
     # Every result has a row for `error`.
     errors = by_input(observations(measured.pop(ERRORS.name, [nothing])))
+    regraded = observations(comparable.pop(REGRADED, [nothing]))
     for name, parts in comparable.items():
         for part in measured.get(name, ()):
             place = edited_keys.searchsorted(part[1])
             is_replaced = (edited_keys[place] == part[1]) & (part[0] >= edited_runs[place])
             parts.append([each[~is_replaced] for each in part])
     compared = {name: observations(parts) for name, parts in comparable.items()}
-    used = np.unique(np.concatenate([each.case for each in (errors, *compared.values())]))
+    used = np.unique(np.concatenate([each.case for each in (errors, regraded, *compared.values())]))
     # Live traffic leaves millions of cases behind, so only those of these runs are read.
     cases = db.rows(
         "SELECT key, id, version, tags FROM cases"
@@ -146,6 +148,7 @@ def _history_of(
         metrics={name: seen[name] for name in sorted(seen) if seen[name].run.size},
         failed_checks={n: placed(by_input(observations(failed[n]))) for n in sorted(failed)},
         comparable=compared,
+        regraded=placed(regraded),
     )
 
 

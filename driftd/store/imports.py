@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from driftd.core import Run, ScoreTable, from_epoch, run_id, short_hash
+from driftd.store import metric_hours
 from driftd.store.database import Database
-from driftd.store.runs import case_keys, insert_results, place_of, run_row
+from driftd.store.new_runs import case_keys, insert_results, next_run_key, place_of, run_row
 from driftd.store.series import Series, SeriesTable
 
 # Results are inserted as one JSON text, so this limits the memory that it takes.
@@ -53,7 +54,7 @@ class Imports:
             new = self._with_free_ids([fresh[time] for time in sorted(fresh)], series)
             if not new:
                 return ImportResult(known_runs=len(runs))
-            first = self._next_run_key()
+            first = next_run_key(db)
             cases = self._case_keys(series, {r.case: r.tags for run in new for r in run.results})
             rows = [run_row(run, series) | {"key": first + n} for n, run in enumerate(new)]
             db.insert("runs", [row | {"replayed": 0} for row in rows])
@@ -64,6 +65,7 @@ class Imports:
             ]
             for start in range(0, len(placed), _RESULTS_AT_ONCE):
                 insert_results(db, placed[start : start + _RESULTS_AT_ONCE])
+            metric_hours.note(db, series, first)
             return replace(renumber_runs(db, series, first), known_runs=len(runs) - len(new))
 
     def add_scores(self, table: ScoreTable, monitored: bool) -> ImportResult:
@@ -71,7 +73,7 @@ class Imports:
         db = self._db
         with db.transaction():
             series = SeriesTable(db).get_or_create(table.suite, table.target, monitored)
-            known, first = self._stored_times(series), self._next_run_key()
+            known, first = self._stored_times(series), next_run_key(db)
             run_keys: list[int] = []
             new: list[dict[str, object]] = []
             for time in map(from_epoch, table.times_s):
@@ -91,6 +93,7 @@ class Imports:
                 cases = self._case_keys(series, {case.id: case.tags for case in table.cases})
                 keys = run_keys, [cases[case.id, ""] for case in table.cases]
                 joined, refused = _add_score_rows(db, series, table, *keys, first)
+                metric_hours.note(db, series, min(key for key in run_keys if key >= 0))
             result = renumber_runs(db, series, first) if new else ImportResult()
             return replace(
                 result,
@@ -114,10 +117,6 @@ class Imports:
             series.monitored,
         )
         return {time: (key, name) for time, key, name in rows}
-
-    def _next_run_key(self) -> int:
-        [(key,)] = self._db.rows("SELECT coalesce(max(key), 0) + 1 FROM runs")
-        return int(key)
 
     def _with_free_ids(self, runs: Sequence[Run], series: Series) -> list[Run]:
         """A run keeps the id that its tool gave it, unless another run already has that id."""

@@ -1,14 +1,19 @@
 """Store what each version of a case continues, and the values of cases whose checks were edited."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
-from driftd.checks import Lineage, comparable_values, lineage_of
-from driftd.core import Case, Result, decode_versioned, encode_versioned
+from driftd.checks import Lineage, by_check, comparable_values, lineage_of, regraded
+from driftd.core import REGRADED, Case, Result, Run, decode_versioned, encode_versioned
+from driftd.store import reference_samples
 from driftd.store.database import Database
 from driftd.store.series import Series
 
 _FORMAT = 1
+_RECENT_RUNS = 100
 
 
 def add_comparable_values(
@@ -18,11 +23,9 @@ def add_comparable_values(
     results: Sequence[Result],
     cases: Mapping[tuple[str, str], int],
 ) -> None:
-    """Call it before the run's results are stored. `cases` has the key of each case and version."""
-    keyed = [(cases[each.case, each.version], each) for each in results if each.check_ids]
-    if not (series.monitored and keyed):
+    """`cases` has the key of each case and version."""
+    if not (keyed := _keyed(series, results, cases)):
         return
-    _update_lineages(db, series, run_key, dict(keyed))
     sql = "SELECT key, lineage FROM cases WHERE series = ? AND first_key IS NOT NULL"
     edited = {
         key: decode_versioned(Lineage, text, _FORMAT) for key, text in db.rows(sql, series.id)
@@ -38,6 +41,12 @@ def add_comparable_values(
     )
 
 
+def _keyed(
+    series: Series, results: Sequence[Result], cases: Mapping[tuple[str, str], int]
+) -> list[tuple[int, Result]]:
+    return [(cases[r.case, r.version], r) for r in results if r.check_ids and series.monitored]
+
+
 def begin_lineages(db: Database, series: Series, cases: Sequence[Case]) -> None:
     """Give a lineage to these versions, if they were stored before driftd kept any."""
     sql = "SELECT id, coalesce(adopted_version, version), key FROM cases WHERE series = ?"
@@ -48,7 +57,7 @@ def begin_lineages(db: Database, series: Series, cases: Sequence[Case]) -> None:
             result = Result(
                 case.id, "unknown", input_version=case.input_version, check_ids=case.check_ids
             )
-            begun.append([key, encode_versioned(lineage_of(result, key, None, ()), _FORMAT)])
+            begun.append([key, encode_versioned(lineage_of(result, key, None), _FORMAT)])
     db.change(
         """UPDATE cases SET lineage = new.row[2]
         FROM (SELECT unnest(from_json(?, '[["TEXT"]]')) AS row) AS new
@@ -57,10 +66,19 @@ def begin_lineages(db: Database, series: Series, cases: Sequence[Case]) -> None:
     )
 
 
-def _update_lineages(
-    db: Database, series: Series, run_key: int, results: Mapping[int, Result]
+def update_lineages(
+    db: Database,
+    series: Series,
+    run_key: int,
+    run: Run,
+    cases: Mapping[tuple[str, str], int],
 ) -> None:
-    """Work out the lineage of each version that is new, or is back because an edit was undone."""
+    """Work out the lineage of each version that is new, or is back because an edit was undone.
+
+    Call it before the run's results are measured and stored.
+    """
+    if not (results := dict(_keyed(series, run.results, cases))):
+        return
     unchanged = db.rows(
         "SELECT key FROM cases WHERE lineage IS NOT NULL AND key IN (SELECT case_key FROM results"
         " WHERE run = (SELECT max(key) FROM runs WHERE series = ?))",
@@ -69,21 +87,35 @@ def _update_lineages(
     if not (changed := results.keys() - {key for (key,) in unchanged}):
         return
     latest: dict[tuple[str, str], tuple[int, Lineage]] = {}
+    lineages: dict[int, Lineage] = {}
     for key, name, text in db.rows(
         "SELECT key, id, lineage FROM cases JOIN"
         " (SELECT case_key AS key, max(run) AS run FROM results WHERE series = ? GROUP BY ALL)"
         " USING (key) WHERE lineage IS NOT NULL ORDER BY run",
         series.id,
     ):
-        lineage = decode_versioned(Lineage, text, _FORMAT)
+        lineages[key] = lineage = decode_versioned(Lineage, text, _FORMAT)
         latest[name, lineage.input_version] = key, lineage
-    failing, rows = _failing_in_incident(db, series), []
+    failing, rows, values = _failing_in_incident(db, series), [], []
+    failed = _failed_lately(db, series)
+    earlier = cache(lambda: _earlier_statuses(db, series, lineages))
     for key in sorted(changed):
         result = results[key]
         last_key, previous = latest.get((result.case, result.input_version), (None, None))
-        if last_key != key:
-            lineage = lineage_of(result, key, previous, failing.get(result.case, ()))
-            rows.append([key, previous and previous.first, encode_versioned(lineage, _FORMAT)])
+        if last_key == key:
+            continue
+        lineage = lineage_of(
+            result, key, previous, failing.get(result.case, ()), result.case in failed
+        )
+        if previous and result.case in failed:
+            reference_samples.forget_case(db, series, result)
+        if previous and {*lineage.pass_checks} < {*previous.pass_checks}:
+            verdicts = regraded(lineage, previous, earlier()[previous.pass_since])
+            lineage = replace(lineage, pass_since=key) if verdicts else lineage
+            values += [{"case_key": key, "value": each} for each in verdicts]
+        rows.append([key, previous and previous.first, encode_versioned(lineage, _FORMAT)])
+    place = {"series": series.id, "run": run_key, "metric": REGRADED}
+    db.insert("comparable_values", [place | each for each in values])
     # A case also keeps the writing systems that it has learnt.
     db.change(
         """UPDATE cases SET lineage = new.lineage, first_key = new.first,
@@ -97,6 +129,43 @@ def _update_lineages(
         run_key,
         json.dumps(rows),
     )
+
+
+def _earlier_statuses(
+    db: Database, series: Series, lineages: Mapping[int, Lineage]
+) -> dict[int, list[dict[str, str]]]:
+    """The statuses of the latest results by check id, for each history of `pass`.
+
+    Runs before the end of an incident are not at the level of today's reference. So while one is
+    open there are none, and its cases keep their histories.
+    """
+    rows = db.rows(
+        """SELECT case_key, checks ->> '$[*].status' AS statuses, count(*) FROM results
+        WHERE series = $1 AND checks IS NOT NULL AND run IN (
+            SELECT key FROM runs WHERE series = $1 AND number >= $2 AND NOT EXISTS (
+                FROM incidents WHERE series = $1 AND (body ->> 'metric') = 'pass'
+                    AND (body ->> 'kind') = 'drift' AND coalesce(resolved_at > started_at, true)
+            )
+        ) GROUP BY ALL ORDER BY ALL""",
+        series.id,
+        series.run_count - _RECENT_RUNS,
+    )
+    found = defaultdict[int, list[dict[str, str]]](list)
+    for key, statuses, count in rows:
+        if own := lineages.get(key):
+            found[own.pass_since] += [dict(by_check(own.check_ids, statuses))] * count
+    return found
+
+
+def _failed_lately(db: Database, series: Series) -> set[str]:
+    rows = db.rows(
+        """SELECT DISTINCT id FROM results JOIN cases ON key = case_key
+        WHERE results.series = $1 AND status = 'fail'
+            AND run IN (SELECT key FROM runs WHERE series = $1 AND number >= $2)""",
+        series.id,
+        series.run_count - _RECENT_RUNS,
+    )
+    return {name for (name,) in rows}
 
 
 def _failing_in_incident(db: Database, series: Series) -> dict[str, list[str]]:

@@ -122,8 +122,13 @@ MIGRATIONS = (
         number BIGINT, series INTEGER, link BIGINT, time_s DOUBLE, served_model TEXT,
         attributes TEXT, trace_id TEXT, prompt TEXT, reply TEXT
     );
-    -- The latest hours in which a window held each metric.
+    -- The latest hours in which each metric came from outside.
     CREATE TABLE metric_hours (series INTEGER, metric TEXT, hour TIMESTAMP);
+    INSERT INTO metric_hours SELECT DISTINCT series, metric, hour FROM measurements JOIN (
+        SELECT key AS run, date_trunc('hour', finished_at) AS hour FROM runs
+        WHERE model = '' AND series IN (SELECT id FROM series WHERE monitored)
+        QUALIFY finished_at > max(finished_at) OVER (PARTITION BY series) - INTERVAL 28 DAY
+    ) USING (run) WHERE metric != 'error';
     """,
 )
 

@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 
 from driftd.core import FirstToken, Result, Run, decode, short_hash
-from driftd.distances import CaseReference, metric_of, reference_key, with_distances
+from driftd.distances import CaseReference, metric_of, reference_keys, with_distances
 from driftd.store.database import Database
 from driftd.store.series import Series
 
 
-def measure_distances(
-    db: Database, series: Series, run: Run, previous: int | None
-) -> Sequence[Result]:
+def measure_distances(db: Database, series: Series, run: Run) -> Sequence[Result]:
     """The run's results with their distances. Those of a case's first runs join its reference."""
     # A run without parameters was only a fingerprint's trial, and says nothing about the setup.
     if not (series.monitored and run.setup.parameters and (metric := metric_of(run.results))):
         return run.results
     setup = short_hash([metric, run.setup.model, run.setup.prompt, run.setup.parameters])
-    _forget_adapted_cases(db, series, run, previous)
     rows = db.rows(
         "SELECT setup, input, count(DISTINCT run), list(sample ORDER BY rowid)"
         " FROM reference_samples WHERE series = ? GROUP BY ALL",
@@ -34,15 +31,9 @@ def measure_distances(
     return results
 
 
-def _forget_adapted_cases(db: Database, series: Series, run: Run, previous: int | None) -> None:
-    """Whoever edits the checks of a failing case has read its new replies, and expects them."""
-    sql = "SELECT id, version FROM results JOIN cases ON key = case_key"
-    failed = dict(db.rows(f"{sql} WHERE run = ? AND status = 'fail'", previous))
-    if keys := [
-        reference_key(r) for r in run.results if failed.get(r.case) not in (None, "", r.version)
-    ]:
-        sql = "DELETE FROM reference_samples WHERE series = ? AND list_contains(?, input)"
-        db.change(sql, series.id, keys)
+def forget_case(db: Database, series: Series, result: Result) -> None:
+    sql = "DELETE FROM reference_samples WHERE series = ? AND input IN (?, ?)"
+    db.change(sql, series.id, *reference_keys(result))
 
 
 def forget(db: Database, series: Series) -> None:

@@ -154,14 +154,6 @@ class Waiting:
         """By the id of their series."""
         return dict(self._db.rows("SELECT series, count(*) FROM waiting GROUP BY series"))
 
-    def metric_hours(self, series: Series) -> dict[str, list[datetime]]:
-        """For each metric, the latest hours in which a window held it."""
-        hours = defaultdict(list)
-        sql = "SELECT metric, hour FROM metric_hours WHERE series = ?"
-        for metric, hour in self._db.rows(sql, series.id):
-            hours[metric].append(hour)
-        return hours
-
     def forget_text(self, before: datetime) -> None:
         for table in ("waiting", "recent_calls"):
             self._db.change(

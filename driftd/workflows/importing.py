@@ -169,7 +169,7 @@ class Importer:
         scores = read_scores(source.path, options, on_progress)
         scores.refuse_times_after(latest)
         rows, pass_metric = scores.rows_by_series(), column_name(options.pass_metric or "") or None
-        routes = self._routes(source, rows, notes)
+        routes, kept = self._routes(source, rows, notes), set[str]()
         for pair, to in list(routes.items()):
             feed = to.monitor.feed if to.monitor else Feed()
             if window := feed.window or scores.window:
@@ -177,11 +177,13 @@ class Importer:
                 admission = Admission(feed, self._redactor())
                 arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), admission)]
                 histories.append((routes.pop(pair), _Stream(arrivals, window, not feed.window)))
+                kept |= {*OF_ONE_RESULT, *map(column_name, feed.attributes.values())}
+                notes += admission.notes
         for each in scores.series(routes):
             table, note = with_verdicts(each.table(), pass_metric)
             histories.append((routes[each.suite, each.model], table))
             notes += filter(None, [note])
-        notes[:0] = scores.notes
+        notes[:0] = scores.notes(kept)
         return histories
 
     def _redactor(self) -> Redactor:

@@ -22,7 +22,7 @@ def test_samples_of_one_distribution_have_a_mean_histogram_distance_of_zero(refe
 
 
 def test_two_answers_against_two_others_differ_by_two_thirds_more_than_chance():
-    # Of the six ways to deal them out, two have a total variation of 1 and four have none.
+    # Of the six ways to deal them out, two have a divergence of 1 and four have none.
     assert histogram_distance(Counter(a=2), Counter(b=2)) == pytest.approx(2 / 3)
 
 

@@ -190,3 +190,44 @@ def test_a_monitor_whose_runs_have_stopped_is_not_steady(world):
 
     world.now += DAY
     assert states(world) == ["overdue"]
+
+
+def feed_daily(world, days, *metrics):
+    for _ in range(days):
+        rows = [f"{world.now:%FT%TZ},q{n},{name},1" for n in range(5) for name in metrics]
+        Path("one.csv").write_text("\n".join(["time,case,metric,value", *rows]))
+        scope = ImportScope(monitor="one")
+        importer = Importer(world.project, world.store, scope, ReadOptions(), world.now)
+        assert importer.import_file(*importer.sources([Path("one.csv")]), lambda _: None)
+        world.tick(minutes=24 * 60)
+
+
+def test_a_floor_on_a_metric_that_a_feed_never_has_is_told_until_it_comes(world):
+    world.configure(monitors={"one": {"targets": ["prod"], "floors": {"helpfull": 0.5}}})
+    feed_daily(world, 10, "pass", "helpful")
+    assert (states(world), len(world.summaries)) == (["blind"], 1)
+    assert "no value of helpfull" in world.hook.bodies[0]["text"]
+
+    feed_daily(world, 1, "pass", "helpful", "helpfull")
+    assert world.summaries[1:] == ["the floors and ceilings have values again"]
+
+
+def test_a_metric_that_stops_in_a_feed_without_a_window_is_told(world):
+    world.configure(monitors={"one": {"targets": ["prod"]}})
+    feed_daily(world, 10, "pass", "helpful")
+    feed_daily(world, 3, "helpful")
+    assert world.summaries == []
+
+    feed_daily(world, 3, "helpful")
+    assert (states(world), len(world.summaries)) == (["blind"], 1)
+    assert "others arrive, but no pass" in world.hook.bodies[0]["text"]
+
+
+def test_a_ceiling_on_a_metric_that_the_provider_never_reports_is_told(world):
+    world.configure(monitor={"ceilings": {"reasoning_tokens": 500}, "floors": {"pass": 0.5}})
+    world.tick(7)
+    assert world.summaries == []
+
+    world.tick(3)
+    assert (states(world), len(world.summaries)) == (["blind"], 1)
+    assert "no value of reasoning_tokens" in world.hook.bodies[0]["text"]

@@ -1,10 +1,12 @@
 """An edit of a suite restarts only what it changed, so it can neither hide nor fake a drop."""
 
 import random
+from collections import Counter
 
 import pytest
 
 from driftd.workflows.backtest import replay_monitor
+from driftd.workflows.incident_actions import accept
 from tests.report.stories import page_text, published
 from tests.support.world import BROKEN, HEALTHY
 
@@ -180,3 +182,54 @@ def test_a_few_cases_that_begin_to_fail_an_added_check_are_named(world):
     assert incident.metric == "added_checks"
     assert {each.name for each in incident.opening.cases} == {"q7", "q8", "q9"}
     assert "pass rate of added checks" in page_text(published(world))
+
+
+def flaky(sorry, no):
+    """In each run, so many of the ten cases say sorry, and so many say no. They take turns."""
+    runs = Counter()
+
+    def respond(request):
+        runs[request.prompt] += 1
+        turn = int(request.prompt) + 3 * runs[request.prompt]
+        return ("no" if turn % 10 < no else "yes") + ", sorry" * ((turn + 5) % 10 < sorry)
+
+    return respond
+
+
+@pytest.mark.parametrize("healthy_runs_after", [0, 3])
+def test_removing_a_flaky_check_hides_no_equal_fall_of_another(world, healthy_runs_after):
+    edit(world, YES, NO_SORRY)
+    world.advance(12, flaky(sorry=4, no=0))
+    edit(world, YES)
+    world.advance(healthy_runs_after)
+    world.advance(6, flaky(sorry=4, no=4))
+
+    [(metric, before, after)] = levels(world)
+    assert (metric, before, world.told) == ("pass", 1, ["opened"])
+    assert after == pytest.approx(0.6, abs=0.1)
+    policy = world.project.monitors["support"].policy
+    replayed = next(replay_monitor(world.store, "support", policy))
+    assert [each.opening for each in replayed.incidents] == [world.incidents[0].opening]
+
+
+def test_removing_a_flaky_check_leaves_a_healthy_monitor_steady(world):
+    edit(world, YES, NO_SORRY)
+    world.advance(12, flaky(sorry=4, no=2))
+    edit(world, YES)
+    world.advance(1)
+    assert world.status.monitors[0].state == "steady"
+
+    world.advance(12)
+    assert world.incidents == []
+
+
+def test_a_level_that_was_accepted_stays_the_reference_when_a_check_is_removed(world):
+    edit(world, YES, NO_SORRY)
+    world.advance(12, flaky(sorry=2, no=0))
+    world.advance(8, flaky(sorry=2, no=6))
+    accept(world.project, world.store, world.incidents[0].id, world.now)
+    world.advance(2)
+    edit(world, YES)
+    world.advance(12)
+
+    assert [each.ending.what for each in world.incidents] == ["accepted"]

@@ -105,3 +105,12 @@ def test_accept_takes_the_new_wording_as_the_reference(learnt):
 
     learnt.advance(3, bot(learnt, POLITE))
     assert learnt.told == ["opened", "resolved", "opened"]
+
+
+def test_the_replies_of_cases_that_always_failed_are_watched_too(world):
+    never = [case | {"asserts": [{"contains": "refund"}]} for case in SUITE["cases"]]
+    world.configure(suite={"cases": never}, monitor={"ignore": ["latency_s", "pass"]})
+    world.advance(12, bot(world, POLITE))
+    world.advance(3, bot(world, RUDE))
+
+    assert [each.metric for each in world.incidents] == ["wording"]

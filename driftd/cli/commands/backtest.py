@@ -64,7 +64,7 @@ def command(
         scores = read_scores(
             Path(source), ReadOptions(dates, decimal, ColumnNames.parse(columns), window)
         )
-        for note in scores.notes:
+        for note in scores.notes():
             warn(note)
         replays = replay_scores(scores, adjusted(Policy()))
     else:

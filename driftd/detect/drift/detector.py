@@ -22,7 +22,7 @@ from driftd.detect.drift.cells import Cells, MetricHistory
 from driftd.detect.drift.explain import describe
 from driftd.detect.drift.judges import blame_judge
 from driftd.detect.drift.recovery import first_recovery, first_retirement, followed, has_held
-from driftd.detect.drift.reference import with_left_out, without_case_evidence
+from driftd.detect.drift.reference import with_left_out, with_regraded, without_case_evidence
 from driftd.detect.drift.scale import DIRECTIONS, Direction, MetricScale
 from driftd.detect.drift.search import Search
 from driftd.detect.drift.state import DriftState, Episode, MetricState, Reference
@@ -94,6 +94,8 @@ def _follow(
     source, shares = MetricHistory(history, scale), shares_per_run(history, name)
     revised = [each.at.timestamp() for each in history.events if each.revises(name)]
     restarts = (np.flatnonzero(np.isin(history.times_s, revised)) + history.first_run).tolist()
+    edits = history.regraded if name == "pass" else None
+    regraded = (np.unique(edits.run) + history.first_run).tolist() if edits else []
     while run < history.next_run:
         if run in restarts and state.incident and scale.metric.is_distance:
             at = from_epoch(history.times_s[run - history.first_run])
@@ -102,7 +104,9 @@ def _follow(
         # Any other open incident stays open, since closing it would say that all is well.
         if run in restarts and not state.incident:
             state = MetricState(Reference(next_run=run), state.is_graded)
-        stop = min((each for each in restarts if each > run), default=history.next_run)
+        if run in regraded:
+            state = replace(state, reference=with_regraded(state.reference, history, run))
+        stop = min((r for r in (*restarts, *regraded) if r > run), default=history.next_run)
         if not (state.is_graded or scale.metric.is_amount):
             stop = source.first_graded_run(run, stop)
             if stop == run:

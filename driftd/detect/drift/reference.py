@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from driftd.core import RUNS_TO_LEARN
+from driftd.core import RUNS_TO_LEARN, History, TrackedCase
 from driftd.detect.drift import parameters as p
 from driftd.detect.drift.cells import Cells
 from driftd.detect.drift.scale import DIRECTIONS, Direction, MetricScale
@@ -259,6 +259,31 @@ def without_latest(reference: Reference, latest: Cells) -> Reference:
 def with_case_restarted(reference: Reference, key: str) -> Reference:
     kept = np.flatnonzero([each != key for each in reference.cases.keys])
     return replace(reference, cases=_selected(reference.cases, kept))
+
+
+def with_regraded(reference: Reference, history: History, run: int) -> Reference:
+    """Give each case whose history starts anew at this run the totals of its regraded results."""
+    if history.regraded is None or not reference.size:
+        return reference
+    seen = history.regraded.between(run - history.first_run, run - history.first_run + 1)
+    used, case = np.unique(seen.case, return_inverse=True)
+    cases, known = [history.cases[index] for index in used.tolist()], reference.cases
+    # It had as many results in a run as its earlier versions.
+    repeats = {
+        TrackedCase.of_key(key).id: count / runs
+        for key, count, runs in zip(known.keys, known.count, known.runs, strict=True)
+        if runs
+    }
+    known, columns = with_cases(known, [each.key for each in cases])
+    count = np.bincount(case) * 1.0
+    totals = replace(
+        _selected(known, columns),
+        count=count,
+        total=np.bincount(case, seen.value) * 1.0,
+        runs=np.round(count / [repeats.get(each.id, 1) for each in cases]),
+        last_run=np.full(len(cases), reference.runs[-1]),
+    )
+    return replace(reference, cases=_updated(known, columns, totals))
 
 
 def without_case_evidence(reference: Reference, key: str) -> Reference:
