@@ -1,6 +1,6 @@
-"""One whole cycle of many monitors, each with a year of daily history.
+"""One whole cycle of many monitors, each with a long history.
 
-python -m benchmarks.fleet [--monitors 500] [--days 365]
+python -m benchmarks.fleet [--monitors 500] [--runs 3000]
 python -m benchmarks.fleet --growth [CASESxRUNS ...]    one monitor, at several sizes
 """
 
@@ -26,7 +26,7 @@ DRIFTD = [sys.executable, "-m", "driftd"]
 
 
 @contextmanager
-def fleet(monitors, cases, runs, gap_h=24):
+def fleet(monitors, cases, runs):
     """A project's folder, with an invented history."""
     with (
         tempfile.TemporaryDirectory() as name,
@@ -42,7 +42,7 @@ def fleet(monitors, cases, runs, gap_h=24):
         measure([*DRIFTD, "tick", "--quiet"], folder)
         store = Store(folder / ".driftd")
         with store.session(write=True):
-            invent_history(store, runs, gap_h)
+            invent_history(store, runs, gap_h=1)
         yield folder
 
 
@@ -64,8 +64,8 @@ def daemon_cycle(folder):
         return (time.time() - began, usage(daemon)[0], peak_mb), longest_s
 
 
-def cycles(monitors, days):
-    with fleet(monitors, CASES, days) as folder:
+def cycles(monitors, runs):
+    with fleet(monitors, CASES, runs) as folder:
         print(f"{(folder / '.driftd/driftd.duckdb').stat().st_size / 2**20:.0f} MB stored\n")
         print("| Command | Wall | CPU | Memory |\n|---|---|---|---|")
         for command in (["report"], ["tick", "--quiet"], ["status"]):
@@ -78,7 +78,7 @@ def cycles(monitors, days):
 def growth(sizes):
     print("| Cases | Runs stored | Wall | CPU | Memory |\n|---|---|---|---|---|")
     for cases, runs in sizes:
-        with fleet(1, cases, runs, gap_h=1) as folder:
+        with fleet(1, cases, runs) as folder:
             database, tick = Store(folder / ".driftd").database, [*DRIFTD, "tick", "--quiet"]
             # The first tick analyses the whole history, as it does after an upgrade.
             database.change("DELETE FROM detector_states")
@@ -90,13 +90,13 @@ def growth(sizes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--monitors", type=int, default=500)
-    parser.add_argument("--days", type=int, default=365)
+    parser.add_argument("--runs", type=int, default=3000)
     parser.add_argument("--growth", nargs="*", metavar="CASESxRUNS")
     args = parser.parse_args()
     if args.growth is not None:
         growth([map(int, each.split("x")) for each in args.growth or SIZES])
     else:
-        cycles(args.monitors, args.days)
+        cycles(args.monitors, args.runs)
 
 
 if __name__ == "__main__":

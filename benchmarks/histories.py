@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+from driftd.core import Policy
+from driftd.detect import examine
+
 
 def invent_history(store, runs, gap_h):
     """Copy each monitor's one run through the past, in the order that a daemon stores them."""
@@ -27,8 +30,10 @@ def invent_history(store, runs, gap_h):
                 f" range({first}, {min(first + at_once, runs)}) AS copies(n) ORDER BY {key}"
             )
     db.change(f"UPDATE series SET run_count = {runs}, analysed_count = {runs}, last_slot = NULL")
-    # As if each had been found steady: analysing a year of every monitor is not what is measured.
-    for series in store.series.all():
-        store.series.save_detector_state(
-            series, replace(store.series.detector_state(series), next_run=runs)
-        )
+    # Analysing every past is not what is measured. The monitors are alike, so they all get the
+    # state of the first. Their own runs may have had an incident, which is left out with it.
+    first, *_ = all_series = store.series.all()
+    state = replace(store.series.detector_state(first), next_run=runs - 1)
+    state, _ = examine(store.history(first, runs - 1), state, Policy())
+    for series in all_series:
+        store.series.save_detector_state(series, state)

@@ -18,6 +18,7 @@ import threading
 import time
 from collections import Counter
 from datetime import timedelta
+from math import inf
 from pathlib import Path
 
 import requests
@@ -78,6 +79,13 @@ def _memory_mb(process: subprocess.Popen, field: str) -> int:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) // 1024
 
 
+def _peak_mb(process: subprocess.Popen) -> int:
+    """Since the last call."""
+    peak = _memory_mb(process, "VmHWM")
+    Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+    return peak
+
+
 def load(folder: Path, rate: int, seconds: int) -> None:
     url, chance = _configure(folder, "1h", scheduled=True), random.Random(1)
     scores = [(chance.random() < 0.9, {"version": f"v{n % 3}"}) for n in range(20 * _BATCH)]
@@ -88,17 +96,19 @@ def load(folder: Path, rate: int, seconds: int) -> None:
     daemon, session, outcomes, memory = _daemon(folder), requests.Session(), Counter(), []
     try:
         _send(session, f"{url}/v1/logs", b"", _PROTOBUF)
-        began, sent = time.monotonic(), 0
-        while (elapsed := time.monotonic() - began) < seconds:
-            time.sleep(max(sent / rate - elapsed, 0))
+        began, sent, least = time.monotonic(), 0, inf
+        while len(memory) < 10:
+            time.sleep(max(began + sent / rate - time.monotonic(), 0))
             request, now_ns = chance.choice(requests_), time.time_ns()
             for number, each in enumerate(request.resource_logs[0].scope_logs[0].log_records):
                 each.time_unix_nano, each.trace_id = now_ns + number, chance.randbytes(16)
             outcomes += _send(session, f"{url}/v1/logs", request.SerializeToString(), _PROTOBUF)
             sent += _BATCH
-            if elapsed > seconds / 10 * len(memory):
-                memory.append(_memory_mb(daemon, "VmRSS"))
-        behind, peak = len(Store(folder / ".driftd").inbox.sizes()), _memory_mb(daemon, "VmHWM")
+            least = min(least, _memory_mb(daemon, "VmRSS"))
+            if time.monotonic() - began > seconds / 10 * (len(memory) + 1):
+                memory.append(f"{least} to {_peak_mb(daemon)}")
+                least = inf
+        behind, elapsed = len(Store(folder / ".driftd").inbox.sizes()), time.monotonic() - began
     finally:
         daemon.terminate()
         daemon.wait()
@@ -111,7 +121,7 @@ def load(folder: Path, rate: int, seconds: int) -> None:
     latest = max(late for _, late in sorted(slots)[1:])
     print(f"{sent / elapsed:,.0f} scores a second: {sent:,} sent, {stored:,} stored")
     print(f"answers: {dict(outcomes)}; {behind} batches were in the inbox at the end")
-    print(f"memory at each tenth: {memory} MB, and {peak} MB at most")
+    print(f"MB of memory in each tenth of the time: {', '.join(memory)}")
     print(f"{len(slots)} scheduled runs: {missed} slots missed, the latest {latest:.1f} s late")
     print(f"database: {(folder / '.driftd/driftd.duckdb').stat().st_size / 2**20:,.0f} MB")
 

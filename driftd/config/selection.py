@@ -78,11 +78,9 @@ class Selection:
                     f'"{entry.suite.name}" compares by cosine; add --embedder PROVIDER:MODEL'
                 )
             for target in dict.fromkeys(choice.targets or entry.targets or self._only_target()):
-                judge = (
-                    self._judge(choice.judge or entry.judge or target)
-                    if any(map(needs_judge, checks))
-                    else None
-                )
+                judge = None
+                if any(map(needs_judge, checks)):
+                    judge = self._judge(choice.judge or entry.judge or self._as_own_judge(target))
                 names = self._target(target), judge, embedder and self._target(embedder)
                 suite = adapted_to_target(entry.suite, self.project.targets[names[0]])
                 run_specs.append(RunSpec(suite, *names, choice.repeats or entry.repeats))
@@ -156,6 +154,13 @@ class Selection:
             example = names[0] if names else "openai:gpt-6-luna"
             raise InputError(f"say what to run it on, such as -p {example} or -p mock:echo")
         return names
+
+    def _as_own_judge(self, spec: str) -> str:
+        name = self._target(spec)
+        if self.project.targets[name].is_application:
+            fix = "add --judge PROVIDER:MODEL"
+            raise InputError(f'"{spec}" is an application, and cannot judge its own replies; {fix}')
+        return spec
 
     def _judge(self, spec: str) -> str:
         name = self._target(spec)

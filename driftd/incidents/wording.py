@@ -306,10 +306,11 @@ NEW_MODEL = replace(
 NEW_WORDING = replace(
     _of_distance(
         "replies read differently",
-        "These replies do not fail their checks. Read a few to see whether the change matters.",
+        "No check tells of this. Read a few to see whether the change matters.",
         (),
-        "Each reply that does not fail is compared with its case's first replies, by the words and "
-        "pairs of words that they share. All dates, numbers and ids count as one word.",
+        "Each reply is compared with its case's first replies, by the words and pairs of words "
+        "that they share. All dates, numbers and ids count as one word. A failing reply is left "
+        "out, unless its case has never passed.",
     ),
     recovered=lambda _: "replies read as before",
     accepted="the new wording was accepted",

@@ -53,16 +53,16 @@ def close_windows(db: Database, series: Series, window: timedelta, now: datetime
 
 
 def gather_import(
-    db: Database, series: Series, window: timedelta, now: datetime | None
+    db: Database, series: Series, window: timedelta, now: datetime, is_final: bool
 ) -> ImportResult:
-    """Add runs at the times of their results, also in the past. Without `now`, none is left."""
+    """Add runs at the times of their results, also in the past. If `is_final`, none is left."""
     with db.transaction():
         first_key = next_run_key(db)
         taken = {at for (at,) in db.rows("SELECT started_at FROM runs WHERE series = ?", series.id)}
-        stored, closed_s = len(taken), now.timestamp() if now else inf
+        stored, closed_s = len(taken), inf if is_final else now.timestamp()
         while True:
             times_s = _oldest_times_s(db, series)
-            found = gathered(times_s, window, closed_s, is_final=now is None)
+            found = gathered(times_s, window, closed_s, is_final=is_final)
             if not (runs := _complete(found)):
                 break
             spans = []
@@ -74,7 +74,7 @@ def gather_import(
                 taken.add(start)
                 spans.append((start, max(from_epoch(each.end_s), start)))
             _add_runs(db, series, runs, spans, 0)
-        return renumber_runs(db, series, first_key) if len(taken) > stored else ImportResult()
+        return renumber_runs(db, series, first_key, now) if len(taken) > stored else ImportResult()
 
 
 def _oldest_times_s(db: Database, series: Series) -> Any:

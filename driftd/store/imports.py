@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from driftd.core import Run, ScoreTable, from_epoch, run_id, short_hash
+from driftd.core import LATEST_TIME_ZONE, Run, ScoreTable, from_epoch, run_id, short_hash
 from driftd.store import metric_hours
 from driftd.store.database import Database
 from driftd.store.new_runs import case_keys, insert_results, next_run_key, place_of, run_row
@@ -44,7 +44,7 @@ class Imports:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add_runs(self, runs: Sequence[Run]) -> ImportResult:
+    def add_runs(self, runs: Sequence[Run], now: datetime) -> ImportResult:
         """Add whole runs, which must all belong to one series."""
         db = self._db
         with db.transaction():
@@ -66,9 +66,9 @@ class Imports:
             for start in range(0, len(placed), _RESULTS_AT_ONCE):
                 insert_results(db, placed[start : start + _RESULTS_AT_ONCE])
             metric_hours.note(db, series, first)
-            return replace(renumber_runs(db, series, first), known_runs=len(runs) - len(new))
+            return replace(renumber_runs(db, series, first, now), known_runs=len(runs) - len(new))
 
-    def add_scores(self, table: ScoreTable, monitored: bool) -> ImportResult:
+    def add_scores(self, table: ScoreTable, monitored: bool, now: datetime) -> ImportResult:
         """Add a table of scores. A stored run that came from a scores file gains new values."""
         db = self._db
         with db.transaction():
@@ -94,7 +94,7 @@ class Imports:
                 keys = run_keys, [cases[case.id, ""] for case in table.cases]
                 joined, refused = _add_score_rows(db, series, table, *keys, first)
                 metric_hours.note(db, series, min(key for key in run_keys if key >= 0))
-            result = renumber_runs(db, series, first) if new else ImportResult()
+            result = renumber_runs(db, series, first, now) if new else ImportResult()
             return replace(
                 result,
                 known_runs=len(run_keys) - len(new),
@@ -139,25 +139,33 @@ class Imports:
         return case_keys(self._db, series, new) | keys
 
 
-def renumber_runs(db: Database, series: Series, first_key: int) -> ImportResult:
-    """Number the new runs by time. The others keep their order, even if a clock jumped."""
+def renumber_runs(db: Database, series: Series, first_key: int, now: datetime) -> ImportResult:
+    """Number the new runs by time. The others keep their order, even if a clock jumped.
+
+    A run that is dated in the future has no say. It would stay the latest, and hide the new ones.
+    """
+    latest = now + LATEST_TIME_ZONE
     [(runs, passed, failed, unknown, changed_past)] = db.rows(
         "SELECT count(*), sum(passed), sum(failed), sum(unknown), min(started_at) <"
-        " (SELECT max(started_at) FROM runs WHERE series = $1 AND key < $2)"
+        " (SELECT max(started_at) FROM runs WHERE series = $1 AND key < $2 AND started_at <= $3)"
         " FROM runs WHERE key >= $2",
         series.id,
         first_key,
+        latest,
     )
     db.change(
         """UPDATE runs SET number = placed.number FROM (
-            SELECT key, row_number() OVER (ORDER BY at_time, number, key) - 1 AS number FROM (
-                SELECT key, number, max(started_at) OVER (ORDER BY number) AS at_time
+            SELECT key, row_number() OVER (ORDER BY at_time NULLS FIRST, number, key) - 1 AS number
+            FROM (
+                SELECT key, number,
+                    max(started_at) FILTER (started_at <= $3) OVER (ORDER BY number) AS at_time
                 FROM runs WHERE series = $1 AND key < $2
                 UNION ALL SELECT key, NULL, started_at FROM runs WHERE key >= $2
             )
         ) AS placed WHERE runs.key = placed.key""",
         series.id,
         first_key,
+        latest,
     )
     db.change("UPDATE series SET run_count = run_count + ? WHERE id = ?", runs, series.id)
     # A case learns its usual writing systems in its first runs. Imported runs say nothing about

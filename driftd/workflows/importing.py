@@ -237,20 +237,21 @@ class Importer:
             return self._gather(history, to)
         if isinstance(history, ScoreTable):
             table = replace(history, suite=to.suite, target=to.target)
-            return self.store.imports.add_scores(table, monitored)
+            return self.store.imports.add_scores(table, monitored, self.now)
         runs = [replace(r, suite=to.suite, target=to.target, monitored=monitored) for r in history]
         if to.monitor and not to.monitor.is_fed:
             # Another tool names the model and prompt differently, which would look like a change.
             runs = [replace(run, setup=Setup()) for run in runs]
-        return self.store.imports.add_runs(runs)
+        return self.store.imports.add_runs(runs, self.now)
 
     def _gather(self, stream: _Stream, to: Destination) -> ImportResult:
         store, monitored = self.store, to.monitor is not None
         series = store.series.get_or_create(to.suite, to.target, monitored)
         new = store.waiting.without_stored_runs(series, stream.arrivals)
         added = store.waiting.add(new, monitored)
-        now = None if stream.is_final else self.now
-        result = gathering.gather_import(store.database, series, stream.window, now)
+        result = gathering.gather_import(
+            store.database, series, stream.window, self.now, stream.is_final
+        )
         known = sum(each.is_result for each in stream.arrivals) - added
         return replace(result, known_values=known, waiting=store.waiting.counts().get(series.id, 0))
 

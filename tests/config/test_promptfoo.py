@@ -200,8 +200,8 @@ JAVASCRIPT = {"type": "javascript", "value": "output.length > 1"}
         ({"tests": one_test("a", provider="echo") + one_test("b")}, "give all tests the same one"),
         ({"defaultTest": {"provider": "echo"}}, "name a judge under options.provider"),
         (
-            {"tests": one_test("a", {"type": "equals", "value": 1, "transform": "output.length"})},
-            "write a path such as output.answer",
+            {"tests": one_test("a", {"type": "equals", "value": 1, "transform": "output.answer"})},
+            'cannot run "transform"',
         ),
         (
             {"providers": [{"id": "google:m", "config": {"generationConfig": {"topK": 4}}}]},
@@ -452,27 +452,11 @@ def test_an_http_provider_is_refused_as_the_judge(run, model):
     assert "name a model with --judge" in run(tests=one_test("a", rubric)).err
 
 
-@pytest.mark.parametrize(
-    ("assertion", "of_test", "status"),
-    [
-        ({"type": "equals", "value": "tea", "transform": "output.order.item"}, None, "pass"),
-        ({"type": "contains", "value": "tea", "transform": "output.note"}, None, "fail"),
-        ({"type": "equals", "value": "[1,2]", "transform": "output['ids']"}, None, "pass"),
-        ({"type": "equals", "value": '"hot"'}, "JSON.stringify(output.note)", "pass"),
-        (
-            {"type": "equals", "value": "tea", "transform": "output.item"},
-            "JSON.parse(output).order",
-            "pass",
-        ),
-        ({"type": "not-contains", "value": "tea", "transform": "output.gone"}, None, "fail"),
-    ],
-)
-def test_a_transform_that_is_a_path_picks_what_is_checked(run, assertion, of_test, status):
-    reply = json.dumps({"order": {"item": "tea"}, "note": "hot", "ids": [1, 2]})
+def test_an_application_cannot_judge_its_own_replies(run, model):
+    providers = [{"id": model.url, "config": {"body": {"ask": "{{prompt}}"}}}]
+    outcome = run(providers=providers, tests=one_test("a", {"type": "llm-rubric", "value": "Calm"}))
 
-    [result] = results(run(tests=one_test(reply, assertion, options={"transform": of_test})))
-
-    assert result["status"] == status
+    assert (outcome.code, "--judge" in outcome.err, model.bodies) == (2, True, [])
 
 
 def test_a_threshold_of_the_test_counts_the_score_of_a_rubric(run, model):

@@ -231,3 +231,18 @@ def test_a_ceiling_on_a_metric_that_the_provider_never_reports_is_told(world):
     world.tick(3)
     assert (states(world), len(world.summaries)) == (["blind"], 1)
     assert "no value of reasoning_tokens" in world.hook.bodies[0]["text"]
+
+
+def test_stored_runs_with_a_date_in_the_future_hide_no_later_drop(world):
+    world.configure(monitors={"one": {"targets": ["prod"]}})
+    feed(world, "one", 30)
+    ahead = "UPDATE runs SET started_at = started_at + INTERVAL 1 YEAR WHERE number >= 24"
+    world.store.database.change(ahead)
+
+    world.now += timedelta(hours=4)
+    importer = Importer(world.project, world.store, ImportScope(), ReadOptions(), world.now)
+    [source] = importer.sources([scores_file("s.csv", [8] * 4, world.now, "one")])
+    importer.import_file(source, lambda _: None)
+    world.tick()
+
+    assert (states(world), world.told) == (["drifting"], ["opened"])

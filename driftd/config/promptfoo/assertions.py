@@ -9,13 +9,11 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 from driftd.checks import Check, Graders, build, parse_json, quoted, same_json, validated
-from driftd.config.promptfoo.paths import read_path
 from driftd.config.promptfoo.python_code import python_assertion
 from driftd.config.promptfoo.templates import as_text, dump
 from driftd.core import CheckSpec, Json, Reply, Score, Transcript
 
-# An assertion as plain data: `type`, and any of `not`, `value`, `threshold`, `weight`, `metric` and
-# `transforms`.
+# An assertion as plain data: `type`, and any of `not`, `value`, `threshold`, `weight` and `metric`.
 Assertion = Mapping[str, Json]
 SET = "assert-set"
 _MOST_JSON_STARTS = 1000
@@ -191,21 +189,10 @@ def _with_output(transcript: Transcript) -> Transcript:
     if transcript.text or not transcript.last.tool_calls:
         return transcript
     calls = [{"type": "function", "function": vars(each)} for each in transcript.last.tool_calls]
-    return _with_text(transcript, dump(calls))
-
-
-def _with_text(transcript: Transcript, text: str) -> Transcript:
-    return replace(transcript, replies=(replace(transcript.last, text=text),))
+    return replace(transcript, replies=(replace(transcript.last, text=dump(calls)),))
 
 
 def _verdict(assertion: Assertion, transcript: Transcript, graders: Graders) -> _Outcome:
-    for code in assertion.get("transforms", ()):
-        try:
-            if path := read_path(code, "output"):
-                transcript = _with_text(transcript, path.text_in(transcript.text))
-        except LookupError:
-            # This fails with `not-` too. Otherwise a reply in the wrong form would pass.
-            return _Outcome(Score.of(False, f"the reply has nothing at {code}"), 0)
     if assertion["type"] == SET:
         outcome = _combined(assertion, transcript, graders)
     else:

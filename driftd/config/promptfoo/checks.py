@@ -15,7 +15,6 @@ from driftd.config.promptfoo.assertions import (
     assertion_check,
     label_of,
 )
-from driftd.config.promptfoo.paths import read_path
 from driftd.config.promptfoo.providers import (
     PYTHON_NOT_ALLOWED,
     name_of,
@@ -113,7 +112,6 @@ class Checks:
                     assertion["assert"] = self._assertions(inner, test, values, above)
                 else:
                     assertion |= self._value(node, kind, test, values)
-                    assertion["transforms"] = [n.value for n in _transforms(node, test)] or None
                 assertion = {key: each for key, each in assertion.items() if each is not None}
                 if kind != SET:
                     _require_valid(assertion)
@@ -131,12 +129,10 @@ class Checks:
                 raise node["type"].error(unknown_name("assertion", kind, TYPES))
             instead = INSTEAD.get(kind, "llm-rubric or python")
             return node["type"], f'driftd cannot run the assertion "{kind}"; write it as {instead}'
-        for place in _transforms(node, test):
-            # Python code would get a text where promptfoo gives it an object.
-            is_usable = kind != "python" and (kind != SET or place != node["transform"])
-            if not (is_usable and read_path(place.value, "output")):
-                fix = "check the whole reply, or write a path such as output.answer"
-                fix = fix if is_usable else "remove it, and check the whole reply"
+        # `postprocess` is the old name of a test's `transform`.
+        for place in (*map(test.option_nodes.get, ("transform", "postprocess")), node["transform"]):
+            if place and as_json(place.value):
+                fix = "remove it and check the whole reply, such as with is-json and a schema"
                 return place, f'driftd cannot run "{place.at[-1]}"; {fix}'
         for wording in (node["rubricPrompt"], test.option_nodes.get("rubricPrompt")):
             if kind == "llm-rubric" and wording and wording.value:
@@ -186,12 +182,6 @@ class Checks:
         for chosen in self._source.followed(node)[:1]:
             if self.graders.setdefault(role, chosen).value != chosen.value and role == "judge":
                 self.other_judge = chosen
-
-
-def _transforms(node: Node, test: Test) -> list[Node]:
-    """In the order in which they apply. `postprocess` is the old name of a test's `transform`."""
-    of_test = test.option_nodes.get("transform") or test.option_nodes.get("postprocess")
-    return [each for each in (of_test, node["transform"]) if each and as_json(each.value)]
 
 
 def _require_valid(assertion: Assertion) -> None:

@@ -6,12 +6,13 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from driftd.checks import parse_json
-from driftd.config.promptfoo.paths import read_path
 from driftd.config.promptfoo.source import Node
 from driftd.config.promptfoo.templates import Templates, as_text, dump
 from driftd.core import Json, Target, map_texts
 
 _EXPECTED_JSON = 'expected a JSON body, such as {question: "{{prompt}}"}'
+
+_STEPS = r"""(?:\??\.\w+|(?:\?\.)?\[(?:\d+|'[\w -]+'|"[\w -]+")\])*"""
 
 
 def http_target(target: Target, name: str, config: dict[str, Json], node: Node) -> Target:
@@ -51,12 +52,20 @@ def _answer(code: str) -> str | None:
     >>> _answer("json.a?.[0] || JSON.stringify(json)"), _answer("text")
     ('a.0 || $', None)
     """
-    steps = []
-    for part in code.split("||"):
-        if not (path := read_path("json" if part.strip(" ;\n") == "text" else part, "json")):
-            raise ValueError("driftd cannot run JavaScript; write a path, such as json.reply")
-        steps.append(path.steps or "$")
-    return None if steps[0] == "$" else " || ".join(steps)
+    paths = [_path(each.strip(" ;\n")) for each in code.split("||")]
+    return None if paths[0] == "$" else " || ".join(paths)
+
+
+def _path(code: str) -> str:
+    """The only JavaScript that driftd reads is a path into JSON."""
+    whole = re.fullmatch(r"JSON\.stringify\((.*)\)", code)
+    match = re.fullmatch(
+        rf"text|(?:json|JSON\.parse\(json\))({_STEPS})", whole[1] if whole else code
+    )
+    # JavaScript computes the length of a text or a list, so that is no key.
+    if not match or "length" in (steps := re.findall(r"[\w -]+", match[1] or "")):
+        raise ValueError("driftd cannot run JavaScript; write a path, such as json.reply")
+    return ".".join(steps) or "$"
 
 
 def rendered_body(templates: Templates, body: Json, values: Mapping[str, Json]) -> Json:

@@ -134,7 +134,14 @@ def _is_back(of: Departure, starts: Ints, stops: Ints) -> tuple[Bools, Floats]:
     has_left = clarity >= np.sqrt(
         p.LEFT_SDS**2 + 2 * np.log(np.maximum(runs_then / RUNS_TO_LEARN, 1))
     )
-    return (runs >= p.RECOVERY_WINDOWS[0]) & has_left & is_near, clarity
+    # A change that was barely clear can never be clearly left. It is over all the same, once what
+    # remains of it is clearly too small to matter.
+    _, exposed_at_alarm, excess_at_alarm, *_ = of.totals[
+        of.runs.searchsorted(of.found_run, "right")
+    ]
+    least = min(of.least_effect, float(ratio(excess_at_alarm, exposed_at_alarm)))
+    has_faded = recent + p.LEFT_SDS * np.sqrt(variance) <= least
+    return (runs >= p.RECOVERY_WINDOWS[0]) & (has_left | has_faded) & is_near, clarity
 
 
 def _untried_runs(departure: Departure, attempts: Cells) -> Floats:
