@@ -80,14 +80,15 @@ def metric_of(results: Sequence[Result]) -> str | None:
 
 
 def reference_keys(result: Result) -> tuple[str, str]:
-    """Those of the case's good replies, and of its faulty ones.
+    """Those of the case's good replies, and of its faulty ones that fail the same checks.
 
     Faulty ones are compared only in a case that has never had a good one. In any other they count
     against another metric, and one change should be one incident.
     An edit of a case's input starts new references. An edit of its checks does not.
     """
     key = f"{result.input_version or result.version}:{result.case}"
-    return key, f"!{key}"
+    failed = sorted({each.check for each in result.scores if each.status == "fail"})
+    return key, f"fails {failed} {key}"
 
 
 def with_distances(

@@ -32,8 +32,8 @@ def measure_distances(db: Database, series: Series, run: Run) -> Sequence[Result
 
 
 def forget_case(db: Database, series: Series, result: Result) -> None:
-    sql = "DELETE FROM reference_samples WHERE series = ? AND input IN (?, ?)"
-    db.change(sql, series.id, *reference_keys(result))
+    sql = "DELETE FROM reference_samples WHERE series = ? AND ends_with(input, ?)"
+    db.change(sql, series.id, reference_keys(result)[0])
 
 
 def forget(db: Database, series: Series) -> None:

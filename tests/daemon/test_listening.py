@@ -94,7 +94,8 @@ def test_a_fall_on_one_prompt_version_is_named_and_a_healthy_stream_is_quiet(url
         sql = "SELECT count(*) FROM scores WHERE metric = 'pass' AND run_id IS NOT NULL"
         return driftd("sql", sql, "--json").rows[0][0]
 
-    wait_until(lambda: hook.bodies and scores() >= 63 * 400, every=1)
+    # A last hour's spans may close its window, and its scores then wait for the next one.
+    wait_until(lambda: hook.bodies and scores() >= 2 * 31 * 400, every=1)
     states = {each["name"]: each["state"] for each in driftd("status", "--json").json["monitors"]}
     assert states == {"shop": "drifting", "calm": "steady"}
     [alert] = hook.bodies
@@ -127,7 +128,7 @@ def test_what_may_not_be_sent_is_refused_with_a_reason_that_status_shows(url, dr
     in_chunks = requests.post(f"{url}/scores", iter([ROW[:9], ROW[9:]]), headers=AUTHORISED)
     assert in_chunks.json()["accepted"] == 1
     wait_until(lambda: "shop on live: 1 result in no run yet" in driftd("status").out, every=0.5)
-    assert 'there is no monitor "shoq"' in driftd("status").out
+    wait_until(lambda: 'there is no monitor "shoq"' in driftd("status").out, every=0.5)
 
 
 class Receiver:

@@ -126,10 +126,10 @@ def test_an_import_says_whether_the_history_drifts(driftd):
 def test_an_import_that_is_interrupted_stores_nothing(driftd, write, monkeypatch):
     add = Imports.add_scores
 
-    def interrupted(self, table, monitored):
+    def interrupted(self, table, *more):
         if table.suite == "second":
             raise KeyboardInterrupt
-        return add(self, table, monitored)
+        return add(self, table, *more)
 
     monkeypatch.setattr(Imports, "add_scores", interrupted)
     path = write("s.csv", f"{HEADER}2026-01-01,first,m,a,pass,1\n2026-01-01,second,m,a,pass,1\n")

@@ -43,7 +43,8 @@ def test_an_excerpt_has_only_the_cases_of_its_own_runs_in_whatever_order_they_ca
     for day, case in ((2, "a"), (1, "z"), (3, "a")):
         at = RUN.started_at + timedelta(day)
         store.imports.add_runs(
-            [replace(RUN, id="", started_at=at, results=(Result(case, "pass"),))], at
+            [replace(RUN, id="", started_at=at, results=(Result(case, "pass"),))],
+            now=RUN.started_at + timedelta(4),
         )
     [series] = store.series.all()
 
