@@ -122,6 +122,11 @@ MIGRATIONS = (
         number BIGINT, series INTEGER, link BIGINT, time_s DOUBLE, served_model TEXT,
         attributes TEXT, trace_id TEXT, prompt TEXT, reply TEXT
     );
+    -- DuckDB would compress all monitors' states together, and unpack them all to read one.
+    ALTER TABLE detector_states RENAME TO compressed_states;
+    CREATE TABLE detector_states (series INTEGER, state TEXT USING COMPRESSION uncompressed);
+    INSERT INTO detector_states FROM compressed_states;
+    DROP TABLE compressed_states;
     -- The latest hours in which each metric came from outside.
     CREATE TABLE metric_hours (series INTEGER, metric TEXT, hour TIMESTAMP);
     INSERT INTO metric_hours SELECT DISTINCT series, metric, hour FROM measurements JOIN (
