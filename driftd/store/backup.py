@@ -9,7 +9,8 @@ import duckdb
 
 from driftd.core import InputError, one_line
 from driftd.files import apply_normal_umask, shown_path, writing_in
-from driftd.store.database import Database, connect, literal, read_everything
+from driftd.store.database import Database, literal
+from driftd.store.duckdb_file import connect, read_everything
 from driftd.store.locking import store_lock
 from driftd.store.migrations import migrate, schema_version
 

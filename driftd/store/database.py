@@ -15,6 +15,7 @@ import duckdb
 
 from driftd.core import Json, one_line
 from driftd.files import shown_path
+from driftd.store.duckdb_file import connect, mend_torn_block, read_everything
 from driftd.store.locking import (
     DAMAGED,
     LockedError,
@@ -30,15 +31,6 @@ _POLL_S = 0.05
 _LONGEST_HOLD_S = 0.5
 # DuckDB needs about ten times a JSON text's size in memory to parse it.
 _BATCH_CHARACTERS = 4_000_000
-SETTINGS: dict[str, Any] = {
-    # DuckDB must not download extensions: driftd contacts only hosts that the config names.
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    # So that DuckDB 1.4 and later can read the file.
-    "storage_compatibility_version": "v1.4.0",
-    "memory_limit": "512MB",
-}
 _NO_MEMORY = re.compile("Out of Memory|(failed to|could not) (allocate|pin)")
 # Errors that are about the file or the disk, and not about the data of any one monitor.
 STORE_FAULTS = (
@@ -213,6 +205,9 @@ class Database:
         with store_lock(self.path, self.lock_timeout_s):
             if not self.path.exists():
                 self._create()
+            elif self._log_path.exists():
+                # The log is left only if the last writer did not finish its checkpoint.
+                mend_torn_block(self.path)
             # The file may have been replaced, perhaps by an older one, since it was last opened.
             if (inode := self.path.stat().st_ino) != self._current_inode:
                 self._upgrade(deadline)
@@ -270,23 +265,12 @@ class Database:
                 migrate(connection, version)
 
 
-def connect(path: Path | str, read_only: bool = False) -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(str(path), read_only=read_only, config=SETTINGS)
-
-
 def is_store_fault(error: Exception) -> bool:
     """Whether the error is about the file or the disk, and not about the data at hand."""
     if isinstance(error, duckdb.TransactionException) and _NO_MEMORY.search(str(error)):
         return False
     # DuckDB reports a wrong checksum with its base class.
     return isinstance(error, STORE_FAULTS) or type(error) is duckdb.Error
-
-
-def read_everything(connection: duckdb.DuckDBPyConnection) -> None:
-    """Read every stored value. DuckDB notices a damaged or missing block only when it reads it."""
-    for (table,) in connection.execute("SELECT table_name FROM duckdb_tables()").fetchall():
-        name = table.replace('"', '""')
-        connection.execute(f'SELECT max(hash(COLUMNS(*))) FROM "{name}"').fetchall()
 
 
 def _batches(rows: Sequence[Mapping[str, Json]]) -> Iterator[str]:

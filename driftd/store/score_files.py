@@ -8,7 +8,8 @@ import duckdb
 
 from driftd.core import InputError, one_line
 from driftd.files import FORMULA_START, Column, Columns, column_name, replacing, shown_path
-from driftd.store.database import SETTINGS, Database, literal
+from driftd.store.database import Database, literal
+from driftd.store.duckdb_file import SETTINGS
 from driftd.store.waiting import WAITING_SCORES, WITH_OWN_CASE
 
 _CSV, _JSON = "FORMAT csv, HEADER, FORCE_QUOTE (suite, model, 'case', metric, tags)", "FORMAT json"
