@@ -15,6 +15,9 @@ _MOST_FOR_JITTER = 7
 _LEAST_JITTER = 0.1
 # This distance counts as 0.5. It lies between jitter and what a coarser quantisation does.
 _HALFWAY = 0.3
+# With this weight, a new back end gives about the same distance by both methods. One least effect
+# then suits both, and lies above what a rare old back end gives if the reference has missed it.
+_LOGPROB_WEIGHT = 0.5
 
 
 def first_word(reply: str) -> str:
@@ -38,7 +41,7 @@ def fingerprint_distances(
         return [histogram_distance(*texts) + fmean(of_counts)]
     now, then = ([each.logprobs for each in part] for part in (answers, references))
     of_tokens = map(_bounded, _beyond_jitter(now, then))
-    return [one + other for one, other in zip(of_tokens, of_counts, strict=True)]
+    return [_LOGPROB_WEIGHT * one + other for one, other in zip(of_tokens, of_counts, strict=True)]
 
 
 def _beyond_jitter(answers: Sequence[Logprobs], references: Sequence[Logprobs]) -> list[float]:
