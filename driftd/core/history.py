@@ -62,6 +62,13 @@ class Observations:
     case: NDArray[np.int64]
     value: NDArray[np.floating[Any]]
 
+    @staticmethod
+    def empty() -> Observations:
+        # Commands that analyse nothing start faster without numpy.
+        import numpy as np
+
+        return Observations(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+
     def between(self, start: int, stop: int) -> Observations:
         """The observations of the runs from `start` up to, but not including, `stop`."""
         rows = slice(*self.run.searchsorted([start, stop]))
@@ -115,7 +122,7 @@ class History:
     comparable: Mapping[str, Observations] = field(default_factory=dict)
     # At the run in which a case has lost a check that used to fail: its earlier results, graded
     # by the checks that are left. Its new history of `pass` starts from them.
-    regraded: Observations | None = None
+    regraded: Observations = field(default_factory=Observations.empty)
     events: tuple[Event, ...] = ()
     # By run number: the commonest kind of failure in the run, and its message.
     error_causes: Mapping[int, tuple[str, str]] = field(default_factory=dict)
@@ -126,7 +133,7 @@ class History:
     def observed(self, metric: str) -> Observations:
         if metric == ERRORS.name:
             return self.errors
-        return self.metrics.get(metric, self.errors.between(0, 0))
+        return self.metrics.get(metric, Observations.empty())
 
     def reaching_back(self, run: int, metric: str) -> History:
         """A history that ends where this one does, and has the metric from `run` on."""

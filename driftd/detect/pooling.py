@@ -55,7 +55,7 @@ def pooled(history: History) -> History:
     columns = columns_of(history)
     if not columns.has_one_offs:
         return history
-    parts = (history.errors, *history.comparable.values(), *filter(None, [history.regraded]))
+    parts = (history.errors, *history.comparable.values(), history.regraded)
     used = np.unique(np.concatenate([columns.of(each) for each in parts]))
 
     def moved(seen: Observations) -> Observations:
@@ -67,7 +67,7 @@ def pooled(history: History) -> History:
         metrics={name: moved(seen) for name, seen in history.metrics.items()},
         errors=moved(history.errors),
         comparable={name: moved(seen) for name, seen in history.comparable.items()},
-        regraded=history.regraded and moved(history.regraded),
+        regraded=moved(history.regraded),
         failed_checks={name: moved(seen) for name, seen in history.failed_checks.items()},
     )
 

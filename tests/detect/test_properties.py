@@ -92,6 +92,19 @@ def test_summing_up_old_runs_changes_no_finding():
     assert essence(in_steps(history, sorted(stops))) == essence(at_once)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_amid_short_outages_one_run_at_a_time_finds_what_one_replay_finds(seed):
+    rng = np.random.default_rng(seed)
+    share = np.repeat([0.0, 0.4, 0.0], [30, 25, 45])
+    is_unknown = rng.random((100, 10)) < share[:, None]
+    for start in range(int(rng.integers(8, 14)), 98, 7):
+        is_unknown[start : start + rng.integers(1, 4)] = True
+    history = as_history({"pass": np.where(is_unknown, np.nan, 1.0)})
+    at_once = examine(history, DetectorState(), Policy())[1]
+
+    assert essence(in_steps(history, range(1, 101))) == essence(at_once)
+
+
 def test_a_creep_slower_than_any_window_is_found():
     runs = 12_000
     creep = np.linspace(1, 1.6, runs)[:, None]

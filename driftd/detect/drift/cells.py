@@ -114,6 +114,13 @@ class MetricHistory:
             return np.zeros(len(runs), bool)
         return self._is_down[runs - self.history.first_run]
 
+    def decided(self, stop: int) -> int:
+        """How many of the first `stop` runs can be read without the run after them."""
+        if self._scale.metric is not ERRORS or not stop:
+            return stop
+        self.reach(stop - 1)
+        return stop - int(self.may_begin_outage(np.array([stop - 1]))[0])
+
     def _outside_outages(self, errors: Observations) -> Observations:
         """Two runs in a row that are mostly unknown are an outage, which has its own incident."""
         size = len(self.history.times_s)

@@ -38,6 +38,10 @@ class DriftDetector(Detector[DriftState]):
     state_type = DriftState
     version = 2
 
+    def first_needed_run(self, state: DriftState, first_new_run: int) -> int:
+        # The run before may have waited for this one: see `MetricHistory.decided`.
+        return first_new_run - 1
+
     def examine(
         self, history: History, state: DriftState, policy: Policy, first_new_run: int
     ) -> tuple[DriftState, list[Finding]]:
@@ -94,9 +98,12 @@ def _follow(
     source, shares = MetricHistory(history, scale), shares_per_run(history, name)
     revised = [each.at.timestamp() for each in history.events if each.revises(name)]
     restarts = (np.flatnonzero(np.isin(history.times_s, revised)) + history.first_run).tolist()
-    edits = history.regraded if name == "pass" else None
-    regraded = (np.unique(edits.run) + history.first_run).tolist() if edits else []
-    while run < history.next_run:
+    edits = np.unique(history.regraded.run) + history.first_run
+    regraded = edits.tolist() if name == "pass" else []
+    run, end = source.decided(run), source.decided(history.next_run)
+    if run == end:
+        return state, findings
+    while run < end:
         if run in restarts and state.incident and scale.metric.is_distance:
             at = from_epoch(history.times_s[run - history.first_run])
             findings.append(Finding("drift", name, "retired", run, at))
@@ -106,7 +113,7 @@ def _follow(
             state = MetricState(Reference(next_run=run), state.is_graded)
         if run in regraded:
             state = replace(state, reference=with_regraded(state.reference, history, run))
-        stop = min((r for r in (*restarts, *regraded) if r > run), default=history.next_run)
+        stop = min((r for r in (*restarts, *regraded) if r > run), default=end)
         if not (state.is_graded or scale.metric.is_amount):
             stop = source.first_graded_run(run, stop)
             if stop == run:

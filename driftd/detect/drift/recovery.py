@@ -51,7 +51,9 @@ def new_departure(
         least_effect=float(series.scale.least_effect(changes.level_before(members))),
         cycle=series.cycle,
     )
-    return followed(departure, since_onset, since_onset)
+    departure = followed(departure, since_onset, since_onset)
+    _, exposed, excess, *_ = departure.totals[-1]
+    return replace(departure, size_at_alarm=float(ratio(excess, exposed)))
 
 
 def followed(departure: Departure, cells: Cells, attempts: Cells) -> Departure:
@@ -136,10 +138,7 @@ def _is_back(of: Departure, starts: Ints, stops: Ints) -> tuple[Bools, Floats]:
     )
     # A change that was barely clear can never be clearly left. It is over all the same, once what
     # remains of it is clearly too small to matter.
-    _, exposed_at_alarm, excess_at_alarm, *_ = of.totals[
-        of.runs.searchsorted(of.found_run, "right")
-    ]
-    least = min(of.least_effect, float(ratio(excess_at_alarm, exposed_at_alarm)))
+    least = min(of.least_effect, of.size_at_alarm)
     has_faded = recent + p.LEFT_SDS * np.sqrt(variance) <= least
     return (runs >= p.RECOVERY_WINDOWS[0]) & (has_left | has_faded) & is_near, clarity
 

@@ -263,7 +263,7 @@ def with_case_restarted(reference: Reference, key: str) -> Reference:
 
 def with_regraded(reference: Reference, history: History, run: int) -> Reference:
     """Give each case whose history starts anew at this run the totals of its regraded results."""
-    if history.regraded is None or not reference.size:
+    if not reference.size:
         return reference
     seen = history.regraded.between(run - history.first_run, run - history.first_run + 1)
     used, case = np.unique(seen.case, return_inverse=True)

@@ -132,12 +132,11 @@ class Search:
         whole, kept = extended(before, cells, self.scale), len(before.runs)
         suite = self.series(whole, SUITE)
         outliers = find_outliers(suite, before)
-        is_undecided = self.source.may_begin_outage(cells.runs)
         outlier = None if outliers.place is None else outliers.place - kept
-        is_last_waiting = bool(is_undecided[-1]) and due == len(cells)
-        stop = min(due - is_last_waiting, len(cells) if outlier is None else outlier)
+        stop = min(due, len(cells) if outlier is None else outlier)
 
-        is_tested = (cells.runs >= first_run) & ~is_undecided & (np.arange(len(cells)) < stop)
+        is_tested = (cells.runs >= first_run) & (np.arange(len(cells)) < stop)
+        is_tested &= ~self.source.may_begin_outage(cells.runs)
         is_tested[np.array(outliers.confirmed, np.int64) - kept] = False
         alarm = self.first_alarm(self._alarms(before, whole, suite, cells, is_tested, directions))
         if alarm:
@@ -150,8 +149,8 @@ class Search:
             return with_case_restarted(after, alarm.group.removeprefix("case:")), None, False
         if alarm:
             return after, Found(alarm, whole), False
-        if outlier != stop or outlier >= due or (is_last_waiting and stop == due - 1):
-            return after, None, is_last_waiting and stop == due - 1
+        if outlier != stop or outlier >= due:
+            return after, None, False
         if outliers.is_waiting and outlier == len(cells) - 1:
             return replace(after, is_suspect=outliers.is_bad), None, True
         after = replace(after, next_run=int(cells.runs[outlier]) + 1)

@@ -152,7 +152,7 @@ class Reference:
 
 @stored_fields(
     "direction found_run keys before exposure variance_before variance_after "
-    "reference_variance least_effect cycle runs totals last_level untried_runs"
+    "reference_variance least_effect cycle size_at_alarm runs totals last_level untried_runs"
 )
 @dataclass(frozen=True, eq=False)
 class Departure:
@@ -171,6 +171,8 @@ class Departure:
     least_effect: float
     # The known cycle of its cases, so that a good hour is not taken for a recovery.
     cycle: Array
+    # The mean excess over the reference from its onset until it was found.
+    size_at_alarm: float = 0.0
     # The latest runs since its onset. `totals` has one row more: the running sums before each run
     # of results, exposure, excess over the reference, squared steps between runs, and runs.
     runs: Array = field(default_factory=lambda: np.zeros(0))
