@@ -36,6 +36,8 @@ class Arrival:
     span: int | None = None
     response: int | None = None
     is_call: bool = False
+    # It came without a time, so it gets a later one if it is sent again.
+    is_undated: bool = False
     # Why it cannot be stored, if its reader has found a reason.
     fault: str | None = None
     # Its line, in a file or a request that has lines.

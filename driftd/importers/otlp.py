@@ -56,6 +56,7 @@ def _arrival(
         monitor=str(resource.get("service.name") or ""),
         target=str(target) if target else None,
         time_s=time_ns / 1e9 or now_s,
+        is_undated=not time_ns,
         error=str(own.attributes.get("error.type") or "") or None,
         served_model=_text(given.get("gen_ai.response.model") or given.get("gen_ai.request.model")),
         attributes=given,

@@ -46,6 +46,7 @@ def _arrival(row: Mapping[str, Json], only_monitor: str | None, now_s: float) ->
         monitor=text("suite") or only_monitor or "",
         target=text("model") or None,
         time_s=now_s,
+        is_undated=not _time_of(row),
         case=text("case") or None,
         tags=split_tags(text("tags")),
         served_model=text("served_model") or None,

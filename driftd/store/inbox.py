@@ -104,5 +104,6 @@ def _row(each: Arrival) -> dict[str, Json]:
         "span": each.span,
         "response": each.response,
         "is_call": each.is_call or None,
+        "is_undated": each.is_undated or None,
     }
     return {name: value for name, value in row.items() if value is not None}

@@ -21,7 +21,8 @@ _KEPT = {
     **dict.fromkeys(("error", "own_case", "pool", "served_model", "attributes"), "TEXT"),
     **dict.fromkeys(("trace_id", "prompt", "reply"), "TEXT"),
 }
-_SHAPE = json.dumps([{**_KEPT, "monitor": "TEXT", "target": "TEXT", "is_call": "BOOLEAN"}])
+_FLAGS = dict.fromkeys(("is_call", "is_undated"), "BOOLEAN")
+_SHAPE = json.dumps([{**_KEPT, "monitor": "TEXT", "target": "TEXT", **_FLAGS}])
 # A result without a time of its own gets a later one when it is sent again.
 _RETRIED_WITHIN_S = 600
 _MOST_RECENT_CALLS = 200_000
@@ -78,7 +79,11 @@ class Waiting:
             )
             for monitor, target in db.rows("SELECT DISTINCT monitor, target FROM incoming"):
                 SeriesTable(db).get_or_create(monitor, target, monitored)
-            [(first_s, last_s)] = db.rows("SELECT min(time_s), max(time_s) FROM incoming")
+            # At a high rate, the ids of ten minutes are millions, so they are read only if needed.
+            [(first_s, last_s)] = db.rows(
+                "SELECT min(time_s - slack_s), max(time_s + slack_s) FROM"
+                f" (SELECT time_s, if(is_undated, {_RETRIED_WITHIN_S}, 0) AS slack_s FROM incoming)"
+            )
             db.change(
                 f"""CREATE OR REPLACE TEMP TABLE fresh AS SELECT new.* FROM (
                     SELECT series.id AS series, incoming.* FROM incoming JOIN series
@@ -89,8 +94,8 @@ class Waiting:
                 ON old.series = new.series AND old.id = new.id
                     AND abs(old.time_s - new.time_s) <= {_RETRIED_WITHIN_S}""",
                 monitored,
-                (first_s or 0) - _RETRIED_WITHIN_S,
-                (last_s or 0) + _RETRIED_WITHIN_S,
+                first_s,
+                last_s,
             )
             is_result = "cardinality(metrics) > 0 OR error IS NOT NULL"
             db.change(f"INSERT INTO arrived SELECT series, time_s, id FROM fresh WHERE {is_result}")
