@@ -41,24 +41,13 @@ class Lineage:
 
 
 def lineage_of(
-    result: Result,
-    key: int,
-    previous: Lineage | None,
-    in_incident: Collection[str] = (),
-    has_failed: bool = False,
+    result: Result, key: int, previous: Lineage | None, has_failed: bool = False
 ) -> Lineage:
-    """Of the result's version, which has this key.
-
-    `previous` is of the last version with the same input. `in_incident` has the labels of the
-    checks that this case is failing in an open incident.
-    """
+    """Of the result's version, which has this key. `previous` is of the last with its input."""
     ids, labels = result.check_ids, _by_label(result.check_ids)
     if previous is None:
         return Lineage(result.input_version, key, key, ids, {}, dict.fromkeys(labels, key), ids)
     left = tuple(each for each in ids if each in previous.pass_checks)
-    # Without the check that it fails, the case would pass, and that would look like a recovery.
-    if any(_label(each) in in_incident for each in {*previous.pass_checks} - {*left}):
-        left = ()
     added = {each: key for each in ids if each not in left} if left else {}
     added |= {each: since for each, since in previous.added_since.items() if each in ids}
     old_labels = _by_label([*previous.pass_checks, *previous.added_since])
@@ -78,19 +67,25 @@ def lineage_of(
 
 
 def regraded(
-    lineage: Lineage, previous: Lineage, earlier: Sequence[Mapping[str, str]]
-) -> list[float]:
-    """The earlier results' verdicts by the checks that are left, if a removed check changed any.
+    lineage: Lineage,
+    previous: Lineage,
+    earlier: Sequence[Mapping[str, str]],
+    in_incident: Collection[str],
+) -> list[float] | None:
+    """The earlier results' verdicts by the checks that are left. None if no removed check failed.
 
-    The pass rate then rises with the edit, and that would hide a fall of the other checks. So the
-    case starts a new history from these values. `earlier` has each result's statuses by check id.
+    The pass rate rises with such an edit. That would hide a fall of the other checks, or look like
+    a recovery. So the case starts a new history from these values. `earlier` has each result's
+    statuses by check id. `in_incident` has the labels of those that fail in an open incident.
     """
     was, now = (
         [_passes([statuses.get(check, "unknown") for check in checks]) for statuses in earlier]
         for checks in (previous.pass_checks, lineage.pass_checks)
     )
-    is_changed = (0, 1) in zip(was, now, strict=True)
-    return [each for each in now if each is not None] if is_changed else []
+    removed = {*previous.pass_checks} - {*lineage.pass_checks}
+    if (0, 1) in zip(was, now, strict=True) or any(_label(e) in in_incident for e in removed):
+        return [each for each in now if each is not None]
+    return None
 
 
 def _passes(statuses: Sequence[str]) -> float | None:

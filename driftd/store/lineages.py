@@ -104,15 +104,14 @@ def update_lineages(
         last_key, previous = latest.get((result.case, result.input_version), (None, None))
         if last_key == key:
             continue
-        lineage = lineage_of(
-            result, key, previous, failing.get(result.case, ()), result.case in failed
-        )
+        lineage = lineage_of(result, key, previous, result.case in failed)
         if previous and result.case in failed:
             reference_samples.forget_case(db, series, result)
         if previous and {*lineage.pass_checks} < {*previous.pass_checks}:
-            verdicts = regraded(lineage, previous, earlier()[previous.pass_since])
-            lineage = replace(lineage, pass_since=key) if verdicts else lineage
-            values += [{"case_key": key, "value": each} for each in verdicts]
+            statuses, in_incident = earlier()[previous.first], failing.get(result.case, ())
+            if (verdicts := regraded(lineage, previous, statuses, in_incident)) is not None:
+                lineage = replace(lineage, pass_since=key)
+                values += [{"case_key": key, "value": each} for each in verdicts]
         rows.append([key, previous and previous.first, encode_versioned(lineage, _FORMAT)])
     place = {"series": series.id, "run": run_key, "metric": REGRADED}
     db.insert("comparable_values", [place | each for each in values])
@@ -134,26 +133,28 @@ def update_lineages(
 def _earlier_statuses(
     db: Database, series: Series, lineages: Mapping[int, Lineage]
 ) -> dict[int, list[dict[str, str]]]:
-    """The statuses of the latest results by check id, for each history of `pass`.
+    """The statuses by check id of the latest results in the reference, for each case's input.
 
-    Runs before the end of an incident are not at the level of today's reference. So while one is
-    open there are none, and its cases keep their histories.
+    Runs before the end of an earlier incident may be at another level, and so are those since the
+    onset of an open one.
     """
     rows = db.rows(
-        """SELECT case_key, checks ->> '$[*].status' AS statuses, count(*) FROM results
+        f"""SELECT case_key, checks ->> '$[*].status' AS statuses, count(*) FROM results
         WHERE series = $1 AND checks IS NOT NULL AND run IN (
-            SELECT key FROM runs WHERE series = $1 AND number >= $2 AND NOT EXISTS (
+            SELECT key FROM runs WHERE series = $1 AND NOT EXISTS (
                 FROM incidents WHERE series = $1 AND (body ->> 'metric') = 'pass'
-                    AND (body ->> 'kind') = 'drift' AND coalesce(resolved_at > started_at, true)
-            )
+                    AND (body ->> 'kind') = 'drift' AND coalesce(
+                        resolved_at > started_at,
+                        (body ->> '$.opening.onset.earliest')::TIMESTAMP <= started_at
+                    )
+            ) ORDER BY number DESC LIMIT {_RECENT_RUNS}
         ) GROUP BY ALL ORDER BY ALL""",
         series.id,
-        series.run_count - _RECENT_RUNS,
     )
     found = defaultdict[int, list[dict[str, str]]](list)
     for key, statuses, count in rows:
         if own := lineages.get(key):
-            found[own.pass_since] += [dict(by_check(own.check_ids, statuses))] * count
+            found[own.first] += [dict(by_check(own.check_ids, statuses))] * count
     return found
 
 

@@ -212,6 +212,22 @@ def test_removing_a_flaky_check_hides_no_equal_fall_of_another(world, healthy_ru
     assert [each.opening for each in replayed.incidents] == [world.incidents[0].opening]
 
 
+@pytest.mark.parametrize("runs_in_incident", [8, 105])
+def test_removing_a_flaky_check_does_not_end_an_incident_about_another(world, runs_in_incident):
+    edit(world, YES, NO_SORRY)
+    world.advance(12, flaky(sorry=4, no=0))
+    world.advance(runs_in_incident, flaky(sorry=4, no=5))
+    assert world.told == ["opened"]
+    edit(world, YES)
+    world.advance(20)
+    assert (world.told, world.status.monitors[0].state) == (["opened"], "drifting")
+    policy = world.project.monitors["support"].policy
+    assert not next(replay_monitor(world.store, "support", policy)).incidents[0].ending
+
+    world.advance(8, flaky(sorry=4, no=0))
+    assert [each.ending.what for each in world.incidents if each.metric == "pass"] == ["retired"]
+
+
 def test_removing_a_flaky_check_leaves_a_healthy_monitor_steady(world):
     edit(world, YES, NO_SORRY)
     world.advance(12, flaky(sorry=4, no=2))

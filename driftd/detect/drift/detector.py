@@ -22,7 +22,8 @@ from driftd.detect.drift.cells import Cells, MetricHistory
 from driftd.detect.drift.explain import describe
 from driftd.detect.drift.judges import blame_judge
 from driftd.detect.drift.recovery import first_recovery, first_retirement, followed, has_held
-from driftd.detect.drift.reference import with_left_out, with_regraded, without_case_evidence
+from driftd.detect.drift.reference import with_left_out, without_case_evidence
+from driftd.detect.drift.regrading import regraded_runs, with_regraded
 from driftd.detect.drift.scale import DIRECTIONS, Direction, MetricScale
 from driftd.detect.drift.search import Search
 from driftd.detect.drift.state import DriftState, Episode, MetricState, Reference
@@ -94,12 +95,11 @@ class _Step:
 def _follow(
     history: History, scale: MetricScale, state: MetricState, run: int
 ) -> tuple[MetricState, list[Finding]]:
-    name, findings = scale.metric.name, []
+    name, findings = scale.metric.name, list[Finding]()
     source, shares = MetricHistory(history, scale), shares_per_run(history, name)
     revised = [each.at.timestamp() for each in history.events if each.revises(name)]
     restarts = (np.flatnonzero(np.isin(history.times_s, revised)) + history.first_run).tolist()
-    edits = np.unique(history.regraded.run) + history.first_run
-    regraded = edits.tolist() if name == "pass" else []
+    regraded = regraded_runs(history) if name == "pass" else []
     run, end = source.decided(run), source.decided(history.next_run)
     if run == end:
         return state, findings
@@ -112,7 +112,7 @@ def _follow(
         if run in restarts and not state.incident:
             state = MetricState(Reference(next_run=run), state.is_graded)
         if run in regraded:
-            state = replace(state, reference=with_regraded(state.reference, history, run))
+            state = with_regraded(state, history, run)
         stop = min((r for r in (*restarts, *regraded) if r > run), default=end)
         if not (state.is_graded or scale.metric.is_amount):
             stop = source.first_graded_run(run, stop)
@@ -247,6 +247,8 @@ def _while_open(
         level = search.scale.to_unit(since.sums.sum() / since.counts.sum())
         resumed = _resumed(search, incident, back.since_run)
         state = replace(state, reference=resumed, incident=None, recovered_run=back.since_run)
+        if incident.is_regraded:
+            return _Step(last, state, "retired")
         return _Step(last, state, "recovered", level=level)
     if retired == last:
         resumed = replace(incident.reference, next_run=last + 1 - p.RETIRED_AFTER_RUNS)

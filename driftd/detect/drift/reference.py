@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from driftd.core import RUNS_TO_LEARN, History, TrackedCase
+from driftd.core import RUNS_TO_LEARN, TrackedCase
 from driftd.detect.drift import parameters as p
 from driftd.detect.drift.cells import Cells
 from driftd.detect.drift.scale import DIRECTIONS, Direction, MetricScale
@@ -261,13 +261,11 @@ def with_case_restarted(reference: Reference, key: str) -> Reference:
     return replace(reference, cases=_selected(reference.cases, kept))
 
 
-def with_regraded(reference: Reference, history: History, run: int) -> Reference:
-    """Give each case whose history starts anew at this run the totals of its regraded results."""
-    if not reference.size:
-        return reference
-    seen = history.regraded.between(run - history.first_run, run - history.first_run + 1)
-    used, case = np.unique(seen.case, return_inverse=True)
-    cases, known = [history.cases[index] for index in used.tolist()], reference.cases
+def with_case_totals(
+    reference: Reference, cases: list[TrackedCase], count: Floats, total: Floats
+) -> Reference:
+    """Give new versions of cases a record, as if they had been in the reference's runs."""
+    known = reference.cases
     # It had as many results in a run as its earlier versions.
     repeats = {
         TrackedCase.of_key(key).id: count / runs
@@ -275,11 +273,10 @@ def with_regraded(reference: Reference, history: History, run: int) -> Reference
         if runs
     }
     known, columns = with_cases(known, [each.key for each in cases])
-    count = np.bincount(case) * 1.0
     totals = replace(
         _selected(known, columns),
         count=count,
-        total=np.bincount(case, seen.value) * 1.0,
+        total=total,
         runs=np.round(count / [repeats.get(each.id, 1) for each in cases]),
         last_run=np.full(len(cases), reference.runs[-1]),
     )

@@ -182,7 +182,7 @@ class Departure:
     untried_runs: int = 0
 
 
-@stored_fields("explanation departures reference onset_run")
+@stored_fields("explanation departures reference onset_run is_regraded")
 @dataclass(frozen=True, eq=False)
 class Episode:
     """A time away from the reference: an open incident, or an improvement on trial."""
@@ -193,6 +193,8 @@ class Episode:
     reference: Reference
     # The first run that is surely at the new level.
     onset_run: int
+    # A check that its cases were failing has been removed since, so its end may be no recovery.
+    is_regraded: bool = False
 
 
 @stored_fields("reference is_graded incident improvement recovered_run reference_runs")
