@@ -138,7 +138,9 @@ def test_traffic_is_pooled_by_tag():
     table = np.vstack([noisy(np.full(200, 0.9), 30), noisy(later, 6, 1)])
     history = as_history({"pass": table}, tags=["billing"] * 40 + ["other"] * 160)
 
-    assert findings(as_traffic(history))[0].explanation.tags[0].name == "billing"
+    [opened] = findings(as_traffic(history))
+    assert opened.explanation.tags[0].name == "billing"
+    assert opened.run < 35
 
 
 def test_a_small_run_of_traffic_counts_for_little():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from driftd.core import RUNS_TO_LEARN
 from driftd.detect.drift import parameters as p
@@ -66,7 +67,16 @@ def _distances(suite: LevelSeries, rows: Ints, away: Floats) -> Floats:
     return np.where(matters, np.sqrt(2 * exponent / dispersion), 0)
 
 
-def outlier_rate(reference: Reference, size: int, series: LevelSeries, one: Windows) -> float:
+def outlier_chances(
+    reference: Reference, size: int, series: LevelSeries, one: Windows, most: int
+) -> Floats:
+    """The chances that one window holds at least one outlier, at least two, and so on."""
+    rate = min(_outlier_rate(reference, size, series, one), 1)
+    chances: Floats = scipy.special.bdtrc(np.arange(most), one.stop[0] - one.start[0], rate)
+    return chances
+
+
+def _outlier_rate(reference: Reference, size: int, series: LevelSeries, one: Windows) -> float:
     """The chance that a run is an outlier in this series, by the runs before one window."""
     set_aside = (reference.outlier_count + p.PRIOR_OUTLIERS) / (size + p.PRIOR_OUTLIER_RUNS)
     if series.scale.is_binary:

@@ -13,12 +13,13 @@ from driftd.core import DAY_S
 # Window lengths in runs. A change between two lengths loses little, so a geometric grid is enough.
 STEP_WINDOWS = (2, 3, 4, 5, 6, 8, 11, 16, 23, 32, 45, 64, 91, 128, 181, 256, 362, 512, 724)
 RAMP_WINDOWS = (12, 20, 32, 50, 80, 128, 200, 320, 512, 724)
-# The steps and ramps of each kind of group. A tag has too few results in a very short window.
+# The steps and ramps of each kind of group. A tag has too few results to show a short ramp.
 # Steady cases are there to show rare failures early, and over a long window cases join and leave.
+# Their grid is finer, because one failure more or less in a window decides their test.
 WINDOWS = {
     "suite": (STEP_WINDOWS, RAMP_WINDOWS),
-    "tag": (STEP_WINDOWS[6:], RAMP_WINDOWS[2:]),
-    "steady": ((6, 8, 11, 16), ()),
+    "tag": (STEP_WINDOWS[1:], RAMP_WINDOWS[2:]),
+    "steady": ((6, 7, 8, 9, 11, 13, 16), ()),
 }
 # A window is compared with at least this many earlier runs.
 LEAST_REFERENCE_RUNS = 3
@@ -41,18 +42,19 @@ CADENCE_RUNS = 32
 # How a metric's budget is split between the kinds of test, for 0/1 values and for other values. The
 # latter keep a reserve, because stalls and rare low marks have longer tails than any model here.
 BUDGET_SHARES = {
-    "binary": {"suite": 0.42, "steady": 0.38, "case": 0.2},
+    "binary": {"suite": 0.5, "steady": 0.35, "case": 0.15},
     "graded": {"suite": 0.55, "case": 0.07},
 }
 # A window's weight grows as a power of its length L. It gives a fresh result about once in L runs,
 # so a power of 1 would give each length the same part of the budget. Long steps get less than that
 # and long ramps get more, because a bad spell looks more like a step than like a slide.
-STEP_POWER, RAMP_POWER = 0.7, 1.15
+# Steady cases are there to be quick, so their longer windows get no more than their short ones.
+STEP_POWER, RAMP_POWER = {"suite": 0.7, "tag": 0.7, "steady": 0.0, "case": 0.0}, 1.3
 # The weights with which each kind of test spends its share. They come from benchmarks/calibrate.py.
 # Tags have no share. Their weight is so low that the calibration's years hold no alarm from them.
 WEIGHTS = {
-    "binary": {"suite": 0.023, "steady": 2.3, "case": 0.72, "tag": 0.001},
-    "graded": {"suite": 0.027, "case": 1.0, "tag": 0.001},
+    "binary": {"suite": 0.023, "steady": 10.0, "case": 0.42, "tag": 0.001},
+    "graded": {"suite": 0.019, "case": 0.36, "tag": 0.001},
 }
 
 # Noise
@@ -66,12 +68,13 @@ LARGE_DISTANCE = 0.08
 CEILING_RUNS, CEILING_SHARE = {"linear": 8, "amount": 24}, 1 / 9
 # The usual size of slow shared noise: in log-odds for 0/1 values, as a share of the level for
 # other numbers, and as a log factor for amounts. Recorded histories show noise of these sizes.
-USUAL_SHARED_NOISE = {"binary": 0.45, "linear": 0.008, "amount": 0.1}
+USUAL_SHARED_NOISE = {"binary": 0.3, "linear": 0.008, "amount": 0.1}
 # Shared noise usually fades within this time. Longer memory is less likely, by this power.
 USUAL_MEMORY_S, MEMORY_PRIOR_POWER = DAY_S / 2, 1.0
 # The prior chance that a history has no slow shared noise at all. Recorded pass rates mostly show
-# none, and recorded latencies nearly always do.
-CHANCE_OF_NO_SHARED_NOISE = {"binary": 0.8, "linear": 0.6, "amount": 0.25}
+# none, but weak noise does not show either, and it raises most false alerts where it is ruled out.
+# Recorded latencies nearly always show some.
+CHANCE_OF_NO_SHARED_NOISE = {"binary": 0.5, "linear": 0.6, "amount": 0.25}
 # Frequent runs can share noise that is too weak to show in any one of them, and still moves a day's
 # mean. So below this gap, tail chances grow by this power of the frequency. Scores need none.
 FREQUENT_GAP_S, FREQUENT_POWER = DAY_S / 4, {"binary": 1.0, "linear": 0.0, "amount": 1.0}

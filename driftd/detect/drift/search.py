@@ -13,7 +13,7 @@ import numpy as np
 from driftd.core import RUNS_TO_LEARN
 from driftd.detect.drift import parameters as p
 from driftd.detect.drift.cells import Cells, MetricHistory
-from driftd.detect.drift.outliers import find_outliers, outlier_rate, unsettled_runs
+from driftd.detect.drift.outliers import find_outliers, outlier_chances, unsettled_runs
 from driftd.detect.drift.reference import (
     SUITE,
     Extension,
@@ -253,8 +253,8 @@ class Search:
                 fewer = series.exponent(series.without_worst(one, p.MOST_LEFT_OUT))
                 other = series.exponent(series.without_best_before(one))
                 evidence = series.belief(one).evidence(np.r_[exponent[index], fewer, other])
-                rate = outlier_rate(before, before.size + int(row), series, one)
-                chances = np.r_[rate ** (np.arange(len(fewer)) + 1), p.START_OUTLIER_CHANCE]
+                chances = outlier_chances(before, before.size + int(row), series, one, len(fewer))
+                chances = np.r_[chances, p.START_OUTLIER_CHANCE]
                 bars = np.r_[needed[index], min(thresholds[row], needed[index]) + np.log(chances)]
                 if (margin := float((evidence - bars).min())) >= 0:
                     side: Direction = 1 if sides[index] > 0 else -1

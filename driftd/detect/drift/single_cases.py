@@ -48,8 +48,11 @@ def follow_cases(
     # The log likelihood ratio of "this share of its good results has turned bad".
     expected = ((1 - lag) * usual + lag * last[:-1])[..., None]
     share, value = np.array(p.CASE_ALTERNATIVES), events[..., None]
-    steps = value * np.log1p(share * (1 / expected - 1)) + (1 - value) * np.log1p(-share)
+    rise = np.log1p(share * (1 / expected - 1))
+    steps = value * rise + (1 - value) * np.log1p(-share)
     sums = cusum(steps * is_tested[..., None, None], before.cusum)
+    # A sum that rises in large steps overshoots a threshold, so chance takes it there less often.
+    evidence = sums + np.log(np.maximum(ratio(rise, -np.expm1(-rise)), 1))
 
     # What all cases of a run share is not a case repeating itself, so it is taken out.
     now, earlier = ((each - usual)[..., 0] * is_tested for each in (events, last[:-1]))
@@ -64,7 +67,7 @@ def follow_cases(
             last_event=last[-1],
             cusum=sums[-1],
         ),
-        evidence=np.maximum.reduce([*np.moveaxis(sums, 3, 0)]) * is_tested[..., None],
+        evidence=np.maximum.reduce([*np.moveaxis(evidence, 3, 0)]) * is_tested[..., None],
         previous_events=last[:-1],
         lag_sums=np.stack([each.sum(axis=1) for each in (products, products**2, now**2)], axis=1),
     )
@@ -87,7 +90,9 @@ def expected_rates(events: Floats, runs: Floats, seen: Bools) -> Floats:
     )
     # Steady cases fail too rarely for each to show its own rate, so none is below their joint one.
     is_steady = is_known & (rates <= p.STEADY_RATE)
-    joint = ratio(*((each * is_steady).sum(axis=1, keepdims=True) for each in (events, runs)))
+    rare, tries = ((each * is_steady).sum(axis=1, keepdims=True) for each in (events, runs))
+    # That none of them has failed yet does not show that they never will.
+    joint = np.maximum(rare, 1) / (tries + 1) * (tries > 0)
     expected: Floats = np.maximum((events + prior_runs * mean) / (runs + prior_runs), joint)
     return expected
 

@@ -52,5 +52,6 @@ def log_weight(
     `runs` is the length of its window.
     """
     weight = p.WEIGHTS[scale.values][kind]
-    logs: Floats = np.where(is_ramp, p.RAMP_POWER, p.STEP_POWER) * np.log(runs) + log(weight)
+    power = np.where(is_ramp, p.RAMP_POWER, p.STEP_POWER[kind])
+    logs: Floats = power * np.log(runs) + log(weight)
     return logs
