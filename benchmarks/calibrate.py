@@ -1,6 +1,6 @@
 """Derive the weights in driftd/detect/drift/parameters.py.
 
-python -m benchmarks.calibrate [-n 100] [--seed 0]
+python -m benchmarks.calibrate [-n 200] [--seed 0]
 
 Healthy years are replayed with every threshold lowered, and no alarm is acted on. For each year and
 kind of test, that gives the weight at which the test would just have raised a false alarm. A kind's
@@ -71,7 +71,7 @@ def weight_for(margins, years, share):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("-n", type=int, default=100, help="years for each cause of noise")
+    parser.add_argument("-n", type=int, default=200, help="years for each cause of noise")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     with ProcessPoolExecutor() as pool:

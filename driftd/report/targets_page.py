@@ -43,8 +43,8 @@ class TargetsPage:
     all_series: Sequence[SeriesInfo]
     # For each series that has the metric.
     trends: dict[str, Trend]
-    # For each of those series, the number of unknown results and of all results in each run.
-    unknowns: dict[str, tuple[Floats, Floats]]
+    # For each of those series, the share of unknown results.
+    unknowns: dict[str, Trend]
 
     def render(self) -> Rendered:
         monitor, targets = self.all_series[0].monitor, [each.target for each in self.all_series]
@@ -94,8 +94,7 @@ class TargetsPage:
         dated: Bools = (trend.times_s >= start) & (trend.times_s <= end)
         levels = to_scale(trend.metric, trend.levels[dated & trend.known])
         variance = levels.var(ddof=1) / len(levels) if len(levels) >= _LEAST_RUNS else np.inf
-        unknown, results = (each[dated].sum() for each in self.unknowns[series.target])
-        share = float(unknown / max(results, 1))
+        share = self.unknowns[series.target].mean(dated) or 0
         many = share if share >= ERRORS.least_effect else None
         return Side(series, trend.mean(dated), len(levels), float(variance), many)
 
@@ -174,9 +173,5 @@ def load_targets_page(site: Site, all_series: Sequence[SeriesInfo]) -> TargetsPa
             continue
         history = reader.history(each.pair, runs, [name])
         if (trend := trend_of(history, name)).known.any():
-            errors, size = history.errors, len(history.times_s)
-            unknown, results = (
-                np.bincount(errors.run, w, size) * 1.0 for w in (errors.value, None)
-            )
-            trends[each.target], unknowns[each.target] = trend, (unknown, results)
+            trends[each.target], unknowns[each.target] = trend, trend_of(history, ERRORS.name)
     return TargetsPage(site, all_series, trends, unknowns)

@@ -15,7 +15,7 @@ import duckdb
 
 from driftd.core import Json, one_line
 from driftd.files import shown_path
-from driftd.store.duckdb_file import connect, mend_torn_block, read_everything
+from driftd.store.duckdb_file import UNREADABLE, connect, mend_torn_block, read_everything
 from driftd.store.locking import (
     DAMAGED,
     LockedError,
@@ -220,7 +220,7 @@ class Database:
         while True:
             try:
                 return connect(self.path, read_only=not write)
-            except (duckdb.Error, UnicodeError, MemoryError) as error:
+            except UNREADABLE as error:
                 if not re.search(r"\block\b", str(error), re.IGNORECASE):
                     raise self._cannot_open(error) from None
                 if time.monotonic() > deadline:

@@ -21,7 +21,8 @@ SETTINGS: dict[str, Any] = {
 }
 # The file has three headers and then blocks, each of which begins with its checksum.
 _HEADERS_SIZE, _BLOCK_SIZE, _CHECKSUM_SIZE = 3 * 4096, 2**18, 8
-_UNREADABLE = duckdb.Error, UnicodeError, MemoryError
+# What DuckDB raises when it opens a damaged file.
+UNREADABLE = duckdb.Error, UnicodeError, MemoryError
 
 
 def connect(path: Path | str, read_only: bool = False) -> duckdb.DuckDBPyConnection:
@@ -45,7 +46,7 @@ def mend_torn_block(path: Path) -> None:
     try:
         with connect(path, read_only=True) as connection:
             suspects = _metadata_offsets(connection)
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         suspects = [*map(int, re.findall(r"checksum \d+ in block at location (\d+)", str(error)))]
     # A user who may only read the file gets DuckDB's own error afterwards.
     with suppress(PermissionError), path.open("rb") as file:
@@ -83,7 +84,7 @@ def _overwrite(path: Path, offset: int, content: bytes) -> None:
 
 
 def _is_whole_with_metadata_at(path: Path, offset: int) -> bool:
-    with suppress(*_UNREADABLE), connect(path, read_only=True) as connection:
+    with suppress(*UNREADABLE), connect(path, read_only=True) as connection:
         read_everything(connection)
         return offset in _metadata_offsets(connection)
     return False

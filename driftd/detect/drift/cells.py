@@ -51,11 +51,11 @@ class MetricHistory:
         """Make the runs from `run` on available."""
         if self._is_read and run >= self._first_run:
             return
-        self._is_read, self._first_run = True, max(min(run, self._first_run), 0)
         name = self._scale.metric.name
         # Telling a one-off case from a new one, or an outage from a bad run, takes earlier runs.
         may_pool = not all(case.version for case in self.history.cases)
         margin = 2 * ONE_OFF_RUNS if may_pool else int(name == ERRORS.name)
+        self._is_read, self._first_run = True, max(min(run, self.history.first_run + margin), 0)
         self.history = history = self.history.reaching_back(self._first_run - margin, name)
         self.columns = columns_of(history)
         seen = history.comparable.get(name, history.observed(name))
