@@ -133,6 +133,16 @@ def test_traffic_in_which_each_request_is_a_run_stays_open_through_lucky_streaks
         ]
 
 
+def test_a_case_that_rarely_passes_does_not_make_rare_failures_of_its_tag_look_large():
+    table = noisy(np.r_[np.ones(4), 0, np.full(20, 0.7)], 4000) * 1.0
+    table[50::200, 0] = 0
+    table[70::150, 4] = 1
+    # The tag has a failure every 200 runs, so two in three runs come about once in 13,000.
+    table[-3, 1] = table[-1, 2] = 0
+
+    assert findings(as_history({"pass": table}, 24, ["rare"] * 5 + ["other"] * 20)) == []
+
+
 def test_traffic_is_pooled_by_tag():
     later = np.r_[np.full(40, 0.5), np.full(160, 0.9)]
     table = np.vstack([noisy(np.full(200, 0.9), 30), noisy(later, 6, 1)])

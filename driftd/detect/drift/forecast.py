@@ -94,7 +94,8 @@ class Forecast:
     def _suite(self, rate: Floats, count: Floats) -> tuple[LevelSeries, Ints]:
         reference = self._reference
         mean, variance = (np.average(each, weights=count) for each in (rate, rate * (1 - rate)))
-        moments = Moments(*(np.full(len(reference.runs), each) for each in (1 - mean, variance, 0)))
+        ones = np.ones(len(reference.runs))
+        moments = Moments(ones - mean, ones * variance, ones * 0)
         fitted = fitted_rows(reference, reference.size)
         series = LevelSeries(
             reference.groups[SUITE], reference.times_s, fitted, moments, self._scale

@@ -29,6 +29,13 @@ class Moments:
     # These two are known only for 0/1 values. `skew` is the third cumulant over the variance.
     variance: Floats
     skew: Floats
+    # If its cases differ: the parts of it whose rare value is 1, and whose rare value is 0.
+    parts: tuple["Moments", ...] = ()
+
+    def dispersed(self, factor: Floats) -> "Moments":
+        """If results come in clusters of this size."""
+        parts = tuple(each.dispersed(factor) for each in self.parts)
+        return Moments(self.mean, self.variance * factor, self.skew * factor, parts)
 
 
 @dataclass(frozen=True)
@@ -75,16 +82,17 @@ def extended(reference: Reference, cells: Cells, scale: MetricScale) -> Extensio
     if scale.is_binary:
         unbiased = count[1:] / np.maximum(count[1:] - 1, 1)
         variance = information * mean[1:] * (1 - mean[1:]) * unbiased
-    sums = np.stack([information, excess, variance, variance * (1 - 2 * mean[1:])])
-    sums = np.concatenate([sums, [cells.counts, cells.counts * mean[1:]]])
+    sums = np.stack([information, excess, cells.counts, cells.counts * mean[1:]])
+    cumulants = np.stack([variance, variance * (1 - 2 * mean[1:])])
+    by_part = np.stack([cumulants * (mean[1:] < 0.5), cumulants * (mean[1:] >= 0.5)])
 
     groups, moments, kept = {}, {}, len(reference.runs)
     nothing = GroupLevels(np.zeros(kept), np.zeros(kept))
     for name, (members, has_level) in _members(reference, cells).items():
-        weight, above, spread, third, results, level = sums @ members * has_level
+        weight, above, results, level = sums @ members * has_level
         before = reference.groups.get(name, nothing)
         groups[name] = _with_residuals(before, results, weight, ratio(above, weight))
-        moments[name] = Moments(ratio(level, results), ratio(spread, weight), ratio(third, spread))
+        moments[name] = _moments(ratio(level, results), weight, by_part @ members * has_level)
     for direction in scale.bad_directions if scale.is_binary else ():
         # A case that failed last time is left to the single-case test, since failures may stick.
         was_bad = singles.previous_events[..., DIRECTIONS.index(direction)]
@@ -114,6 +122,15 @@ def extended(reference: Reference, cells: Cells, scale: MetricScale) -> Extensio
         moments,
         singles.evidence,
     )
+
+
+def _moments(mean: Floats, weight: Floats, by_part: Floats) -> Moments:
+    """`by_part` has the sums of the second and third cumulants, for each part."""
+    whole, *parts = (
+        Moments(mean, ratio(second, weight), ratio(third, second))
+        for second, third in (by_part.sum(axis=0), *by_part)
+    )
+    return replace(whole, parts=tuple(parts))
 
 
 def is_steady(count: Floats, mean: Floats, direction: Direction) -> Bools:

@@ -17,7 +17,6 @@ from driftd.detect.drift.outliers import find_outliers, outlier_chances, unsettl
 from driftd.detect.drift.reference import (
     SUITE,
     Extension,
-    Moments,
     extended,
     fitted_rows,
     refit_size,
@@ -82,7 +81,7 @@ class Search:
             if name.startswith("tag:"):
                 lag = autocorrelation(reference.lag_sums[:fitted])
                 factor = factor * (1 + lag) / (1 - lag)
-            moments = Moments(moments.mean, moments.variance * factor, moments.skew * factor)
+            moments = moments.dispersed(factor)
         return LevelSeries(reference.groups[name], reference.times_s, fitted, moments, self.scale)
 
     def advance(

@@ -123,9 +123,17 @@ class LevelSeries:
         share = (self.weight[of.stop] - self.weight[of.start]) / self.weight[of.stop]
         share *= of.runs / (of.stop - of.start)
         # Rare events have a long tail on the side of whichever period is the shorter.
-        jump = np.maximum(of.skew * np.sign(of.excess) * np.sign(0.5 - share), 0)
-        jump *= np.where(of.is_ramp, _RAMP_HEIGHT, 1)
-        return tail_exponent(np.abs(of.excess), variance, jump, share)
+        side = np.sign(of.excess) * np.sign(0.5 - share) * np.where(of.is_ramp, _RAMP_HEIGHT, 1)
+        size = np.abs(of.excess)
+        exponent = tail_exponent(size, variance, np.maximum(of.skew * side, 0), share)
+        # Rare failures and rare passes have opposite skews. These cancel in the sum, but the tail
+        # of the sum is at least as long as that of either part.
+        new = self.places[of.stop - 1] - self._first_new
+        for part in self._moments.parts:
+            own = of.information * np.maximum(part.variance[new], 1e-12)
+            jump = np.maximum(part.skew[new] * side, 0)
+            exponent = np.minimum(exponent, tail_exponent(size, own, jump, share))
+        return exponent
 
     def belief(self, of: Windows, is_rough: bool = False) -> Belief:
         """The noise that the runs show once each window's change has been taken out of them.
