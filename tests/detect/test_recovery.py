@@ -21,6 +21,7 @@ def test_a_change_that_was_barely_clear_ends_once_it_has_gone(later, has_ended):
         reference_variance=0.0,
         least_effect=0.05,
         cycle=np.zeros(0),
+        size_at_alarm=0.06,
         runs=runs,
         totals=np.vstack([np.zeros(5), rows.cumsum(axis=0)]),
     )
