@@ -133,6 +133,15 @@ def test_traffic_in_which_each_request_is_a_run_stays_open_through_lucky_streaks
         ]
 
 
+@pytest.mark.parametrize("age", range(8, 21))
+def test_a_case_that_breaks_in_a_young_monitor_is_found_by_its_seventh_run(age):
+    table = np.ones((age + 7, 35))
+    table[age:, 0] = 0
+
+    [opened] = findings(as_history({"pass": table}, 1))
+    assert opened.explanation.shift.scope.name == "case-0"
+
+
 def test_a_case_that_rarely_passes_does_not_make_rare_failures_of_its_tag_look_large():
     table = noisy(np.r_[np.ones(4), 0, np.full(20, 0.7)], 4000) * 1.0
     table[50::200, 0] = 0

@@ -43,7 +43,7 @@ CADENCE_RUNS = 32
 # latter keep a reserve, because stalls and rare low marks have longer tails than any model here.
 BUDGET_SHARES = {
     "binary": {"suite": 0.5, "steady": 0.35, "case": 0.15},
-    "graded": {"suite": 0.55, "case": 0.07},
+    "graded": {"suite": 0.55, "case": 0.11},
 }
 # A window's weight grows as a power of its length L. It gives a fresh result about once in L runs,
 # so a power of 1 would give each length the same part of the budget. Long steps get less than that
@@ -54,7 +54,7 @@ STEP_POWER, RAMP_POWER = {"suite": 0.7, "tag": 0.7, "steady": 0.0, "case": 0.0},
 # Tags have no share. Their weight is so low that the calibration's years hold no alarm from them.
 WEIGHTS = {
     "binary": {"suite": 0.023, "steady": 10.0, "case": 0.42, "tag": 0.001},
-    "graded": {"suite": 0.019, "case": 0.36, "tag": 0.001},
+    "graded": {"suite": 0.019, "case": 0.5, "tag": 0.001},
 }
 
 # Noise

@@ -91,8 +91,8 @@ def expected_rates(events: Floats, runs: Floats, seen: Bools) -> Floats:
     # Steady cases fail too rarely for each to show its own rate, so none is below their joint one.
     is_steady = is_known & (rates <= p.STEADY_RATE)
     rare, tries = ((each * is_steady).sum(axis=1, keepdims=True) for each in (events, runs))
-    # That none of them has failed yet does not show that they never will.
-    joint = np.maximum(rare, 1) / (tries + 1) * (tries > 0)
+    # If none of them has failed yet, half a failure is counted, as in Jeffreys' prior.
+    joint = np.maximum(rare, 0.5) / (tries + 1) * (tries > 0)
     expected: Floats = np.maximum((events + prior_runs * mean) / (runs + prior_runs), joint)
     return expected
 
