@@ -1,4 +1,7 @@
-"""Checks score a transcript. They do no I/O: a judge or an embedder is passed in."""
+"""Checks score a transcript.
+
+Built-in checks do no I/O: a judge or an embedder is passed in. Custom ones run in other processes.
+"""
 
 # Imported so that they register themselves.
 from driftd.checks import (  # noqa: F401

@@ -40,9 +40,10 @@ def picks(right: Text, *, over: Texts | None = None) -> Check:
     any_of = "|".join(map(_pattern, options))
     option = rf"(?<!{_IN_WORD})(?:{any_of})(?!{_IN_WORD})"
     one = rf"[(\[\"']?{option}[)\]\"']?"
+    lead_in = "" if is_letter else "(?i:(?:in|at|on|from|for|to|by) )?(?i:(?:the|an?) )?"
     not_meant = regex.compile(
         rf"(?V1){one} (?i:or) [(\[\"']?\w+|\w+[)\]\"']? (?i:or) {one}"
-        rf"|{_RULING_OUT}:? (?i:be |choose |pick |option )?{one}"
+        rf"|{_RULING_OUT}:? (?i:be |choose |pick |option )?{lead_in}{one}"
         + (rf"(?:,? (?:and |or |nor )?{one})*" if is_letter else "")
         + rf"|{one} (?i:is not|isn't|is (?:incorrect|wrong|ruled out))"
     )

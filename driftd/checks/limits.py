@@ -27,6 +27,8 @@ def not_truncated(wanted: Flag) -> Check:
     """The model finished its reply before it reached the token limit."""
 
     def check(transcript: Transcript, graders: Graders) -> Score:
+        if not transcript.last.shows_ending:
+            return Score.unknown("an application does not say why its reply ended; use max_length")
         is_whole = transcript.last.ending != "truncated"
         return Score.of(
             is_whole == wanted, "it ended by itself" if is_whole else "it ran into the token limit"

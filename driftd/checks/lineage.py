@@ -43,7 +43,10 @@ class Lineage:
 def lineage_of(
     result: Result, key: int, previous: Lineage | None, has_failed: bool = False
 ) -> Lineage:
-    """Of the result's version, which has this key. `previous` is of the last with its input."""
+    """The lineage of the result's version, whose key in the store is `key`.
+
+    `previous` is that of the last version with the same input.
+    """
     ids, labels = result.check_ids, _by_label(result.check_ids)
     if previous is None:
         return Lineage(result.input_version, key, key, ids, {}, dict.fromkeys(labels, key), ids)

@@ -56,6 +56,8 @@ def _refuse_misspellings(schema: Json, dialect: Any) -> None:
     while parts:
         if not isinstance(part := parts.pop(), dict):
             continue
+        if "dependencies" in part and "dependencies" not in dialect.VALIDATORS:
+            raise ValueError('this JSON Schema would ignore "dependencies"; use dependentRequired')
         words = [(key, keywords) for key in part] + [(str(part.get("format")), [*formats])]
         for word, known in words:
             if word not in known and (close := get_close_matches(word, known, 1, 0.85)):

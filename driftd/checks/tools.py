@@ -17,7 +17,7 @@ _ByTool = Annotated[dict[str, JsonObject], BeforeValidator(as_object), Field(min
 
 
 def needs_tool_calls(spec: CheckSpec) -> bool:
-    return CHECKS[spec.name].__module__ == __name__
+    return spec.factory is None and CHECKS[spec.name].__module__ == __name__
 
 
 def _names(transcript: Transcript) -> list[str]:

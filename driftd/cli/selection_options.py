@@ -95,8 +95,8 @@ def _choice(
         concurrency=concurrency,
         tags=_split_commas(tags),
         exclude_tags=_split_commas(exclude_tags),
-        cases=_split_commas(cases),
-        skip_cases=_split_commas(skip_cases),
+        cases=cases or (),
+        skip_cases=skip_cases or (),
         skips_unsupported=skip_unsupported,
     )
 

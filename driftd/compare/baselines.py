@@ -64,8 +64,8 @@ class SuiteCounts:
 def count_results(results: Iterable[Result], partial_as_unknown: bool = True) -> dict[str, Counts]:
     """Count the results of each case.
 
-    With `fairly`, a result that has an unknown check counts as unknown even if another check
-    failed. Such a result can fail but never pass, so counting it would lower the pass rate.
+    With `partial_as_unknown`, a result that has an unknown check counts as unknown even if another
+    check failed. Such a result can fail but never pass, so counting it would lower the pass rate.
     """
     counts: dict[str, Counts] = {}
     for result in results:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 
 from driftd.compare.baselines import SuiteCounts
-from driftd.compare.differences import difference
+from driftd.compare.differences import SUITE_LEVEL, one_sided_p_values
 from driftd.core import METRICS, Run
 
 _LOSS_THAT_MATTERS = 0.1
@@ -72,9 +72,7 @@ def _recommended(runs: Sequence[Run]) -> Matrix:
         words = "No recommendation: fewer than two targets could be evaluated."
         return Matrix(runs[0].suite, cases, targets, None, False, words)
     best = max(ranked, key=lambda each: each.pass_rate or 0)
-    tied = [
-        each for each in ranked if difference(best.snapshot, each.snapshot).verdict != "regression"
-    ]
+    tied = [each for each in ranked if not _passes_less(each, best)]
     if len(tied) == 1:
         words = f"{best.snapshot.target} passes more than any other, by more than noise."
         return Matrix(runs[0].suite, cases, targets, best.snapshot.target, False, words)
@@ -90,6 +88,17 @@ def _recommended(runs: Sequence[Run]) -> Matrix:
         words += ", so price does not decide. "
     words += "More cases, or --repeat, may tell them apart."
     return Matrix(runs[0].suite, cases, targets, choice.snapshot.target, True, words)
+
+
+def _passes_less(other: TargetFigures, best: TargetFigures) -> bool:
+    """Over the whole suite. One case proves nothing, since the best may be worse in another."""
+    own = other.snapshot.cases
+    pairs = [
+        (counts, own[name])
+        for name, counts in best.snapshot.cases.items()
+        if counts.evaluated and name in own and own[name].evaluated
+    ]
+    return one_sided_p_values(pairs)[0] <= SUITE_LEVEL
 
 
 def _most_loss(best: TargetFigures, other: TargetFigures) -> float:

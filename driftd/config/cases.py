@@ -38,7 +38,7 @@ def used_variables(templates: Json) -> set[str]:
 
 def variables_of(entry: CaseEntry, shared: Shared) -> Variables:
     values = shared.vars | entry.vars
-    if entry.prompt is not None and shared.prompt is not None and "input" not in values:
+    if entry.prompt is not None and shared.prompt is not None and "input" not in entry.vars:
         values["input"] = str(Variables(values).filled(entry.prompt))
     return Variables(values)
 
@@ -77,10 +77,10 @@ def _tool_results(
     entry: CaseEntry, shared: Shared, values: Variables, tools: Json
 ) -> dict[str, str]:
     if tools:
-        offered = [
-            (tool.get("function") or tool.get("custom") or tool).get("name") for tool in tools
-        ]
-        require_known("tool", entry.tool_results, [name for name in offered if name])
+        offered = [tool.get("function") or tool.get("custom") or tool for tool in tools]
+        if not all(isinstance(each, dict) for each in offered):
+            raise ValueError('a tool\'s "function" is a mapping, such as {name: get_weather}')
+        require_known("tool", entry.tool_results, [e["name"] for e in offered if e.get("name")])
     results = values.filled(shared.tool_results, True) | values.filled(entry.tool_results)
     return {
         name: str(each) if isinstance(each, str) else json.dumps(as_json(each), ensure_ascii=False)

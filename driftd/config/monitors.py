@@ -30,7 +30,7 @@ from driftd.core import (
     require_known,
 )
 from driftd.files import column_name
-from driftd.providers import is_priced
+from driftd.providers import how_to_price, is_priced
 
 
 def read_monitor(
@@ -176,11 +176,10 @@ def _why_no_values(metric: str, monitor: Monitor, target: Target, project: Proje
     if metric == JUDGE_AGREEMENT and not monitor.judge:
         return "no case has a judged check"
     if metric == "cost_usd" and not is_priced(target, project.prices):
-        return f'the target "{target.name}" has no price; give it one'
+        return f'the target "{target.name}" has no known cost; give it {how_to_price(target)}'
     is_http, has_tokens = target.provider == "http", "output_tokens" in target.paths
     is_absent = {
         "output_tokens": is_http and not has_tokens,
-        "cost_usd": is_http and not has_tokens,
         "reasoning_tokens": target.is_application,
         "first_token_s": not is_http,
     }

@@ -26,7 +26,7 @@ from driftd.core import (
     require_known,
 )
 from driftd.net import is_loopback
-from driftd.providers import is_priced
+from driftd.providers import how_to_price, is_priced
 from driftd.safety import adapted_to_target
 
 
@@ -146,5 +146,6 @@ def _require_prices(document: Document, project: Project) -> None:
             raise document.error(
                 ("budget_usd_per_day",),
                 f'the cost of target "{name}" is unknown, so this budget cannot be enforced. '
-                "Give the target a price, or cap calls with max_calls_per_day instead.",
+                f"Give the target {how_to_price(project.targets[name])}, or cap calls with "
+                "max_calls_per_day instead.",
             )

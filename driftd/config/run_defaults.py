@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from driftd.config.suites import merge_suites
-from driftd.core import Json, Project, Suite, Target
+from driftd.core import InputError, Json, Project, Suite, Target
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,13 @@ class RunDefaults:
 
     def combine(self, suites: Sequence[Suite], project: Project) -> list[SelectedSuite]:
         """Turn loaded files into suites to run. Files that give the same name form one suite."""
-        names = dict.fromkeys(suite.name for suite in suites)
+        names = {suite.name: suite for suite in suites}
+        for one, other in ((each, names[each.name]) for each in suites):
+            if (one.models, one.targets, one.judge) != (other.models, other.targets, other.judge):
+                raise InputError(
+                    f'two files of the suite "{one.name}" name different models; run one at a '
+                    "time, or give each its own name"
+                )
         merged = (merge_suites(name, [s for s in suites if s.name == name]) for name in names)
         return [
             SelectedSuite(each, each.models, each.judge or project.judge, each.repeats)

@@ -15,7 +15,7 @@ from driftd.config.cases import build_case
 from driftd.config.document import Document, Location
 from driftd.config.suite_schema import CaseEntry, Name, Shared
 from driftd.core import CONTROL, SAFETY_TAG, Case, InputError, map_texts, short_hash, unknown_name
-from driftd.files import PLACEHOLDER, OneOrMore, Schema
+from driftd.files import PLACEHOLDER, OneOrMore, Schema, depends_on_file
 from driftd.safety import (
     ENCODINGS,
     MOST_EXPANSIONS,
@@ -100,6 +100,8 @@ def category_descriptions(names: Sequence[str], root: Path) -> dict[str, str]:
 
 
 def load_template(path: Path) -> Template:
+    # A template that is in the cache is not read, but an edit of it must still cause a reload.
+    depends_on_file(path)
     return _load(path, path.stat().st_mtime_ns)
 
 

@@ -83,6 +83,9 @@ class Selection:
                     judge = self._judge(choice.judge or entry.judge or self._as_own_judge(target))
                 names = self._target(target), judge, embedder and self._target(embedder)
                 suite = adapted_to_target(entry.suite, self.project.targets[names[0]])
+                if entry.suite.cases and not suite.cases:
+                    problem = f'no case of "{suite.name}" applies to the application "{names[0]}"'
+                    raise InputError(f'{problem}; give it a "canary:", or choose other cases')
                 run_specs.append(RunSpec(suite, *names, choice.repeats or entry.repeats))
         return run_specs
 
@@ -124,15 +127,13 @@ class Selection:
         choice, cases = self._choice, [case for entry in entries for case in entry.suite.cases]
         tags, ids = {tag for case in cases for tag in case.tags}, {case.id for case in cases}
         require_known("tag", choice.tags, tags)
-        for pattern in (*choice.cases, *choice.skip_cases):
-            if not any(_matches(name, [pattern]) for name in ids):
-                raise InputError(unknown_name("case", pattern, ids))
+        named, skipped = (_case_patterns(each, ids) for each in (choice.cases, choice.skip_cases))
 
         def is_wanted(case: Case) -> bool:
             is_tagged = not choice.tags or not set(choice.tags).isdisjoint(case.tags)
-            is_named = not choice.cases or _matches(case.id, choice.cases)
+            is_named = not named or _matches(case.id, named)
             is_excluded = not set(choice.exclude_tags).isdisjoint(case.tags)
-            is_skipped = _matches(case.id, choice.skip_cases)
+            is_skipped = _matches(case.id, skipped)
             return is_tagged and is_named and not (is_excluded or is_skipped)
 
         kept = [
@@ -189,6 +190,19 @@ class Selection:
     def _add_target(self, target: Target) -> str:
         self.project = replace(self.project, targets={**self.project.targets, target.name: target})
         return target.name
+
+
+def _case_patterns(given: Sequence[str], ids: set[str]) -> list[str]:
+    """Commas separate patterns, unless the whole text names a case."""
+
+    def is_known(pattern: str) -> bool:
+        return any(_matches(name, [pattern]) for name in ids)
+
+    parts = (part for each in given for part in ([each] if is_known(each) else each.split(",")))
+    patterns = [part if is_known(part) else part.strip() for part in parts if part.strip()]
+    if unknown := next((each for each in patterns if not is_known(each)), None):
+        raise InputError(unknown_name("case", unknown, ids))
+    return patterns
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Load suite files in driftd's format, which includes PromptSeal's, or in PromptCheck's format."""
+"""Load suite files in the format of driftd, PromptSeal, PromptCheck or promptfoo."""
 
 import glob
 from collections.abc import Callable, Iterator, Mapping, Sequence

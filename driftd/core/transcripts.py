@@ -109,6 +109,8 @@ class Reply:
     first_token_s: float | None = None
     # False if the target may have called tools that it does not report.
     shows_tool_calls: bool = True
+    # False if the target does not say why its reply ended.
+    shows_ending: bool = True
     # What a tool loop sends back: the id of each call, and the turn in the vendor's own form, which
     # may hold signed reasoning. A call that the vendor has answered itself has None for its id.
     call_ids: tuple[str | None, ...] = field(default=(), compare=False)

@@ -143,6 +143,7 @@ class Daemon:
         self, service: MonitorService, timetables: dict[SeriesKey, Timetable], workers: Workers
     ) -> None:
         service.spending_limit.budget = service.project.budget
+        service.take_over_from(self.service)
         self._replaced_services.append(self.service)
         self.service = service
         service.note_config_in_use()

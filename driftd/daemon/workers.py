@@ -173,7 +173,9 @@ class Workers:
             self._wake_senders(store.outbox, service.channels)
             raise
         self.status = status = replace(status, problems=store.state.read().problems)
-        waiting = [each.name for each in status.channels if each.waiting]
+        waiting = [
+            each.name for each in status.channels if each.waiting and each.name in service.channels
+        ]
         # Windows may close every second, and their pages must not take all the time.
         self._has_unreported_runs |= bool(analysed)
         is_fed = all(service.project.monitors[name].is_fed for name, _ in analysed)

@@ -10,7 +10,7 @@ from driftd.files import Column, Columns, ValueFormatError, column_name, read_nu
 from driftd.importers.layouts import SCORE_COLUMNS, wanted_columns
 from driftd.stats import Ints
 
-# Only results that a window gathers keep these.
+# These columns are stored only for a monitor or an import that has a window.
 OF_ONE_RESULT = ("id", "trace_id", "served_model", "prompt", "reply")
 # Langfuse's page exports names such as `traceId`, and its blob storage `trace_id`.
 _LANGFUSE = {"name": "metric", "environment": "model", "traceid": "trace_id", "tracetags": "tags"}
@@ -26,7 +26,7 @@ _LIKELY_WORDS = {
 class ColumnNames:
     """Which columns of a file are read, and under which names."""
 
-    # By driftd's name, the file's.
+    # From driftd's name for a column to the file's name.
     mapping: Mapping[str, str] = field(default_factory=dict)
     # Further columns to read, such as attributes.
     more: Collection[str] = ()
@@ -58,7 +58,7 @@ class ColumnNames:
         ]
 
     def wanted(self, header: list[str]) -> list[str]:
-        """Of a header that has been renamed."""
+        """The columns to read. `header` must already be renamed."""
         is_typed = set(_LANGFUSE_TYPES) <= {*header}
         more = [*self.more, *(*_LANGFUSE_TYPES, *OF_ONE_RESULT) * is_typed]
         return list(dict.fromkeys([*wanted_columns(header), *(n for n in more if n in header)]))

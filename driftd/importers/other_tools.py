@@ -94,7 +94,7 @@ def graded_result(
     reply: str | None,
     measured: Mapping[str, float | None],
 ) -> Result:
-    """Keep the other tool's verdict, unless only an outage of the judge made it a failure."""
+    """Keep the verdict, unless it is a failure only because a check could not be evaluated."""
     metrics = {name: value for name, value in measured.items() if value is not None}
     result = Result(case, "pass" if passed else "fail", scores=tuple(scores), reply=reply)
     outage = next((score for score in scores if score.status == "unknown"), None)

@@ -68,7 +68,8 @@ def _is_header(names: list[str]) -> bool:
 
 def has_score_header(path: Path, names: ColumnNames) -> bool:
     def fits(header: list[str]) -> bool:
-        return is_langfuse(header) or REQUIRED.issubset(names.renamed(header))
+        renamed = names.renamed(header)
+        return is_langfuse(header) or (has_time(renamed) and "value" in renamed)
 
     with open_text(path) as file:
         try:

@@ -85,8 +85,12 @@ class Scores:
             self._values = np.ma.filled(columns.numbers, np.nan)
         self._refuse_out_of_range()
 
+    @property
+    def metric_names(self) -> list[str]:
+        return [*self._metric.distinct]
+
     def notes(self, kept: Collection[str] = ()) -> list[str]:
-        """What was read in a way that the user may not expect. Windows took the `kept` columns."""
+        """What was read in a way that the user may not expect. `kept` columns are not ignored."""
         notes, read = [*self._notes], (*SCORE_COLUMNS, *self._columns.text.keys() & kept)
         if ignored := [name for name in self._columns.header if name and name not in read]:
             notes.append(
@@ -146,7 +150,7 @@ class Scores:
         }
 
     def arrivals(self, rows: Ints, to: SeriesKey, admission: Admission) -> Iterator[Arrival]:
-        """These rows as results for a window. A row that comes in another file too has one id."""
+        """These rows as results for a window. A row gets the same id in any file."""
         seen = Counter[int]()
         columns = {name: each for name, each in self._columns.text.items() if name != "value"}
         columns |= {"case": self._case, "metric": self._metric, "tags": self._tags}

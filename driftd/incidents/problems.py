@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from driftd.core import stored_fields
 
 # The ways in which one monitor can run without any error, and still see nothing.
-BlindSpot = Literal["feed", "cases", "all fail", "cache", "fingerprint", "limit"]
+BlindSpot = Literal["feed", "metric", "cases", "all fail", "cache", "fingerprint", "limit"]
 ProblemKind = Literal[
     "store", "history", "set aside", "config", "run", "check", "channel", BlindSpot
 ]
@@ -65,6 +65,11 @@ _WORDING: dict[ProblemKind, ProblemWording] = {
         "Look at the job that sends them. If such pauses are normal, set `longest_pause`.",
         "scores are arriving again",
     ),
+    "metric": ProblemWording(
+        "the scores of a metric are not arriving, so drift in it would go unseen",
+        "Look at the evaluator that sends them.",
+        "the scores of that metric are arriving again",
+    ),
     "cases": ProblemWording(
         "some cases are never evaluated, so drift in them would go unseen",
         "`driftd run` shows their errors. Fix those cases, or take them out of the monitor.",
@@ -99,7 +104,8 @@ class Problem:
     """One reason why the lack of an alert would not mean that all is well."""
 
     kind: ProblemKind
-    # This goes to channels, so it quotes no error message, secret or reply.
+    # This goes to channels, so it holds no secret or reply. The only error that it may quote is a
+    # channel's, after masking.
     cause: str
     # What it is about, for a kind of which there can be several at once.
     subject: str = ""

@@ -61,6 +61,9 @@ def blind_spots(
         subject, last = series_text(*pair), last_runs[pair]
         old = {each.kind: each for each in noted if each.subject == subject}
         found = [*_stopped_feed(monitor, store, series[pair], subject, now)]
+        if "metric" in old and any(each.kind == "feed" for each in found):
+            # That everything has stopped does not show that the metric is back.
+            found.append(old["metric"])
         if last.pass_rate is None and (pair in down or monitor.has_suite):
             # A run without any verdict is an outage's business, and shows nothing about these.
             found += [old[kind] for kind in ("cases", "all fail") if kind in old]
@@ -73,7 +76,7 @@ def blind_spots(
             cause = f"{subject}: it answers every prompt alike, with no log-probabilities to use"
             found += [Problem("fingerprint", cause, subject)] * method.is_blind
         # A feed that has stopped, or has lost a metric, is told of already.
-        if "limit" in old or not any(each.kind == "feed" for each in found):
+        if "limit" in old or not any(each.kind in ("feed", "metric") for each in found):
             own = monitor, store, series[pair], last.started_at, "limit" in old
             if idle := _limits_without_values(*own):
                 cause = f"{subject}: no value of {', '.join(map(name_text, idle[:3]))}"
@@ -147,7 +150,7 @@ def _stopped_feed(
     elif times and (silent := _stopped_metrics(monitor, store, series, max(times))):
         fix = "if that is meant, add it to the monitor's `ignore`"
         yield Problem(
-            "feed", f"{subject}: others arrive, but no {name_text(silent[0])}; {fix}", subject
+            "metric", f"{subject}: others arrive, but no {name_text(silent[0])}; {fix}", subject
         )
 
 

@@ -29,10 +29,8 @@ def review(project: Project, store: Store, problems: Problems, now: datetime) ->
         problems.replace_all("history", lost)
         problems.replace_all("set aside", runs_set_aside(store))
         subjects = {subject_of((each.name, target)) for each, target in project.monitor_targets}
-        problems.forget_blind_spots(except_of=subjects)
+        problems.forget_removed_monitors(subjects)
         _review_blind_spots(project, store, problems, now)
-        problems.keep_only("run", subjects)
-        problems.keep_only("check", subjects)
         store.outbox.store_attempts()
         pending = [*store.outbox.pending(), *store.problem_outbox.pending()]
         problems.replace_all("channel", _failing_channels(project, pending))

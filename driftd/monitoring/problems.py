@@ -13,6 +13,7 @@ from driftd.store import State, StateFile, StoreError
 _log = logging.getLogger(__name__)
 # The state file has little room. A channel that is down for long gets only the latest notices.
 _MOST_WAITING = 14
+_OF_ONE_MONITOR = (*BLIND_SPOTS, "run", "check")
 _FILE_AND_LINE = re.compile(r"[^\s:]+\.\w+:\d+")
 
 
@@ -36,15 +37,12 @@ class Problems:
     def replace_all(self, kind: ProblemKind, problems: Iterable[Problem]) -> None:
         self._change(kind, lambda _: list(problems))
 
-    def keep_only(self, kind: ProblemKind, subjects: Collection[str]) -> None:
-        self._change(kind, lambda old: [each for each in old if each.subject in subjects])
-
-    def forget_blind_spots(self, except_of: Collection[str]) -> None:
-        """A monitor that was removed has not recovered, so nothing is told."""
+    def forget_removed_monitors(self, subjects: Collection[str]) -> None:
+        """`subjects` are those that remain. The others have not recovered, so nothing is told."""
 
         def changed(state: State) -> State:
             kept = (
-                p for p in state.problems if p.kind not in BLIND_SPOTS or p.subject in except_of
+                p for p in state.problems if p.kind not in _OF_ONE_MONITOR or p.subject in subjects
             )
             return replace(state, problems=tuple(kept))
 

@@ -102,6 +102,10 @@ class MonitorService:
         self.store.state.update(lambda state: replace(state, spending=spending))
         return self._timetables(known)
 
+    def take_over_from(self, old: "MonitorService") -> None:
+        """After a reload, a run may be due before the database can be read again."""
+        self._contexts = old._contexts | self._contexts
+
     def timetables(self) -> dict[SeriesKey, Timetable]:
         with suppress(StoreError):
             return self._timetables(self.store.series.monitored())

@@ -92,13 +92,17 @@ def monitor_status(
 ) -> MonitorStatus:
     own = [i for i in incidents if i.pair == (monitor.name, target) and not i.ending]
     due, is_overdue, error = now, False, series.analysis_error if series else None
-    if series and series.last_slot and is_from_wrong_clock(series.last_slot, now):
-        # A driftd that is running makes up for this at once.
-        is_overdue = not monitor.is_fed
-    elif series and series.last_slot:
-        due = monitor.schedule.after(series.last_slot)
-        grace = min(max((monitor.schedule.after(due) - due) / 2, _GRACE[0]), _GRACE[1])
-        is_overdue, due = now > due + grace, min(due, series.confirm_at or due)
+    # Imported runs have no slot, but they too show how long nothing has run.
+    last_slot = (series and series.last_slot) or (last_run and last_run.started_at)
+    if series and last_slot and not monitor.is_fed:
+        if is_from_wrong_clock(last_slot, now):
+            # A driftd that is running makes up for this at once.
+            is_overdue = True
+        else:
+            due = monitor.schedule.after(last_slot)
+            grace = min(max((monitor.schedule.after(due) - due) / 2, _GRACE[0]), _GRACE[1])
+            is_overdue = now > due + grace
+            due = min(due, series.confirm_at or due) if series.last_slot else now
     method = series.fingerprint_method if series and monitor.is_fingerprint else None
     if series and method:
         # The run that found the method is the first of the reference, though it has no value.

@@ -13,7 +13,7 @@ from driftd.providers.base import (
 )
 from driftd.providers.failures import ModelBehaviourError
 from driftd.providers.openai import PRESETS
-from driftd.providers.pricing import cost_usd, is_priced, prices_revision
+from driftd.providers.pricing import cost_usd, how_to_price, is_priced, prices_revision
 from driftd.providers.python_function import call_problem
 from driftd.providers.reasoning import split_reasoning
 from driftd.providers.streams import read_any_reply
@@ -28,6 +28,7 @@ __all__ = [
     "call_problem",
     "cost_usd",
     "count_of",
+    "how_to_price",
     "is_priced",
     "object_of",
     "objects_in",

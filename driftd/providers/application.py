@@ -90,6 +90,7 @@ class Application:
             text,
             tool_calls=calls or (),
             shows_tool_calls=calls is not None,
+            shows_ending=False,
             usage=Usage(next(tokens), next(tokens)),
             served_model=name_of(answer.last(paths.get("served_model"))),
             attributes=as_attributes({name: answer.last(at) for name, at in attributes.items()}),

@@ -7,7 +7,8 @@ from driftd.net import Response
 from driftd.providers.base import object_of, objects_in
 
 _QUOTA_SPENT = re.compile(
-    r"insufficient_quota|credit.balance|spend_limit|usage_limit|api usage limit|billing_"
+    r"insufficient_quota|credit.balance|spend_limit|usage_limit|api usage limit"
+    r"|billing_(?:hard_limit|not_active|error|disabled)"
 )
 # Gemini names the quota, such as GenerateRequestsPerDayPerProjectPerModel.
 _DAILY_QUOTA = re.compile(r"quotaid\W+\w*perday")

@@ -133,7 +133,7 @@ def _described(error: BaseException) -> str:
 
 def _as_reply(returned: object) -> Reply:
     if isinstance(returned, str):
-        return Reply(str.__str__(returned), shows_tool_calls=False)
+        return Reply(str.__str__(returned), shows_tool_calls=False, shows_ending=False)
     if isinstance(returned, Transcript):
         tokens = (returned.tokens(side) for side in ("input", "output"))
         read, written = (None if each is None else int(each) for each in tokens)

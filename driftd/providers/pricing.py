@@ -54,7 +54,14 @@ def cost_usd(
     return float(found.total_price)
 
 
+def how_to_price(target: Target) -> str:
+    paths = ", and the paths input_tokens and output_tokens" * (target.provider == "http")
+    return f"a price{paths}"
+
+
 def is_priced(target: Target, prices: Mapping[str, Price]) -> bool:
+    if target.provider == "http" and not {"input_tokens", "output_tokens"} <= target.paths.keys():
+        return False
     says_cost = target.provider in ("mock", "openrouter")
     return says_cost or cost_usd(target, None, Usage(1, 1), prices) is not None
 

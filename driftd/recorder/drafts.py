@@ -29,7 +29,7 @@ class Draft:
     cases: int
     exchanges: int
     distinct: int
-    # Exchanges with media, or with an empty reply.
+    # Exchanges with media, or whose reply is no answer.
     unusable: int
 
 
@@ -39,7 +39,7 @@ def draft_suite(exchanges: Iterable[Exchange], name: str, most: int) -> Draft:
     times: dict[str, int] = defaultdict(int)
     unusable = 0
     for each in exchanges:
-        if each.had_media or not (each.reply.strip() or each.tool_calls):
+        if each.had_media or not _holds([each], "not_empty", True):
             unusable += 1
             continue
         times[key := _identity(each)] += 1
@@ -86,22 +86,21 @@ def _case(key: str, group: Sequence[Exchange], times: int) -> Json:
     return case | {k: v for k, v in request.items() if v} | {"asserts": _checks(group)}
 
 
+def _holds(group: Sequence[Exchange], name: str, value: Json) -> bool:
+    spec, transcripts = [CheckSpec(name, value)], (Transcript((), (_reply(e),)) for e in group)
+    return all(grade(spec, each, FunctionGraders()).status == "pass" for each in transcripts)
+
+
 def _checks(group: Sequence[Exchange]) -> list[Json]:
-    transcripts = [Transcript((), (_reply(each),)) for each in group]
-
-    def holds(name: str, value: Json) -> bool:
-        spec = [CheckSpec(name, value)]
-        return all(grade(spec, each, FunctionGraders()).status == "pass" for each in transcripts)
-
     called = dict.fromkeys(call.name for call in group[0].tool_calls)
-    always = [name for name in called if name and holds("tools_called", [name])]
+    always = [name for name in called if name and _holds(group, "tools_called", [name])]
     if always:
         return [{"tools_called": always}]
     wanted: list[tuple[str, Json]] = [("refuses", True), ("refuses", False)]
     if group[0].reply.lstrip().startswith(("{", "[", "```json")):
         wanted.append(("json_valid", True))
     wanted.append(("not_empty", True))
-    return [{name: value} for name, value in wanted if holds(name, value)]
+    return [{name: value} for name, value in wanted if _holds(group, name, value)]
 
 
 def _reply(exchange: Exchange) -> Reply:

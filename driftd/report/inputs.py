@@ -180,8 +180,8 @@ def thinned(start: int, stop: int, most: int) -> range:
     """Evenly spaced runs that end with the last one."""
     start = max(start, 0)
     step = max(ceil((stop - start) / most), 1)
-    # Avoid a step that shares a factor with 24 or 7, because it could show the same few hours or
-    # weekdays every time.
-    while step > 1 and (step % 2 == 0 or step % 3 == 0 or step % 7 == 0) and step > 4:
+    # A long step that shares a factor with 24 or 7 could show the same few hours or weekdays every
+    # time.
+    while step > 4 and (step % 2 == 0 or step % 3 == 0 or step % 7 == 0):
         step += 1
     return range(start + (stop - 1 - start) % step, stop, step)

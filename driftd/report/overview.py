@@ -109,7 +109,8 @@ def verdict(rows: Sequence[Row], status: ProjectStatus) -> tuple[str, str]:
         return "quiet", "No results yet"
     if not counts["steady"] + counts["improving"]:
         return "quiet", "Too early to tell"
-    return "good", "No drift was found"
+    has_had_any = any(row.series.incidents for row in rows)
+    return "good", "No incident is open" if has_had_any else "No drift was found"
 
 
 def _worst_first(row: Row) -> tuple[object, ...]:

@@ -26,6 +26,8 @@ def _adapted_case(case: Case, target: Target) -> Case | None:
                 case, params={k: v for k, v in case.params.items() if k not in _TOKEN_LIMITS}
             )
         return case
+    # It does not say why a reply ended. The length of the reply is checked all the same.
+    case = replace(case, checks=tuple(c for c in case.checks if c.name != "not_truncated"))
     # An application has its own system prompt and tools, so nothing can be planted in them.
     if case.messages[0]["role"] == "system":
         if not (case.planted_canary and target.canary):

@@ -27,10 +27,12 @@ def backtest(
     """
     if not 0 < false_alerts_per_year <= 12:
         raise ValueError("false_alerts_per_year must be above 0 and at most 12")
-    rows = (
-        {"metric": metric} | {column_name(str(key)): _cell(each) for key, each in row.items()}
+    cells = (
+        {column_name(str(key)): _cell(each) for key, each in row.items()}
         for row in _rows(data, times)
     )
+    # A table without `value` has a column for each metric.
+    rows = ({"metric": metric} | row if "value" in row else row for row in cells)
     scores = Scores(replace(columns_of_rows(Path("data"), enumerate(rows)), lines=None))
     replays = replay_scores(scores, Policy(false_alerts_per_year))
     incidents = sorted((i for each in replays for i in each.incidents), key=lambda i: i.opened_at)

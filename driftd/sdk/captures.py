@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from driftd.core import CallError, Json, Reply, Transcript, system_clock
+from driftd.core import CallError, DriftdError, Json, Reply, Transcript, system_clock
 from driftd.providers import read_any_reply
 from driftd.recorder import CaptureLog, captures_folder
 from driftd.sdk.settings import current_project
@@ -30,13 +30,11 @@ def capture(
     if isinstance(request, str):
         request = [{"role": "user", "content": request}]
     fields = _plain(request if isinstance(request, Mapping) else {"messages": request})
-    capture_log = CaptureLog(
-        Path(folder) if folder else captures_folder(current_project()), system_clock
-    )
     try:
-        capture_log.add(fields, _reply(response))
-    except (CallError, OSError) as error:
-        # This runs inside the user's application, which must keep working on a full disk.
+        place = Path(folder) if folder else captures_folder(current_project())
+        CaptureLog(place, system_clock).add(fields, _reply(response))
+    except (CallError, DriftdError, OSError) as error:
+        # This runs inside the user's application, which a full disk or a bad config must not stop.
         _log.warning("the exchange was not captured: %s", error)
         return False
     return True

@@ -24,14 +24,11 @@ class Inbox:
     def __init__(self, data_dir: Path) -> None:
         self._folder = data_dir / "inbox"
 
-    def put(self, arrivals: Sequence[Arrival]) -> int:
-        """Returns the bytes written, once they would survive a power cut. Raises OSError if not."""
-        size = 0
+    def put(self, arrivals: Sequence[Arrival]) -> None:
+        """Returns once they would survive a power cut. Raises OSError otherwise."""
         for text in as_texts(arrivals):
             name = f"{time.time_ns()}-{os.urandom(4).hex()}{_ENDING}"
             write_atomically(self._folder / name, text, durable=True)
-            size += len(text)
-        return size
 
     def sizes(self) -> dict[Path, int]:
         """The bytes of each file that waits, oldest first."""

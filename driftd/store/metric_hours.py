@@ -10,7 +10,7 @@ _KEPT_HOURS = 4 * 7 * 24
 
 
 def note(db: Database, series: Series, first_run_key: int) -> None:
-    """Add those of the runs from this key on. A metric of the distant past is not awaited."""
+    """Add the hours of the runs from this key on, unless they are weeks before the latest run."""
     if not series.monitored:
         return
     db.change(

@@ -1,4 +1,4 @@
-"""What driftd serves over HTTP. It is read-only, and listens only on loopback."""
+"""What driftd serves over HTTP: the report, its health, and the listener for scores."""
 
 from driftd.web.metrics import health_pages
 from driftd.web.server import Page, PageServer, report_pages

@@ -22,6 +22,8 @@ MOST_BODY_BYTES = 16 * 2**20
 MOST_SCORES_A_SECOND, _LEAST_CHARGE, _BURST_S = 20_000, 20, 5
 _PATHS = ("/v1/logs", "/v1/traces", "/scores")
 _WAIT_FOR_TURN_S = 5.0
+_NOT_READY = Page(503, b"try again in a moment\n")
+_LONGEST_STALE_S = 5.0
 _PAGE_KEPT_S = 1.0
 
 
@@ -48,7 +50,7 @@ class Listener:
         # One request is decoded at a time. More would take more memory, and no less time.
         self._decoding, self._measuring = threading.Lock(), threading.Lock()
         self._free_at = 0.0
-        self._metrics = 0.0, Page(503, b"try again in a moment\n")
+        self._metrics = 0.0, _NOT_READY
         logging.getLogger("waitress").setLevel(logging.ERROR)
         try:
             self._server = create_server(
@@ -57,7 +59,7 @@ class Listener:
                 port=listen.port,
                 threads=8,
                 ident="driftd",
-                # Up to here driftd words the refusal itself. A body is buffered on disk.
+                # Waitress refuses larger bodies itself. Smaller ones get driftd's own message.
                 max_request_body_size=2 * MOST_BODY_BYTES,
                 connection_limit=500,
                 asyncore_use_poll=True,
@@ -104,7 +106,9 @@ class Listener:
                 self._metrics = time.monotonic() + _PAGE_KEPT_S, page
             finally:
                 self._measuring.release()
-        return self._metrics[1]
+        # While the database is stuck, the last page would go on saying that all is well.
+        kept_until, page = self._metrics
+        return page if time.monotonic() < kept_until + _LONGEST_STALE_S else _NOT_READY
 
     def _post(self, request: dict[str, Any]) -> Page:
         receiver, path = self._receiver(), request["PATH_INFO"]

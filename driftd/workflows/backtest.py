@@ -1,26 +1,16 @@
 """Replay a history as the daemon would have seen it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from datetime import timedelta
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from driftd.core import History, InputError, Policy
 from driftd.detect import DetectorState
-from driftd.files import DecimalMark, shown_path
 from driftd.importers import (
-    ColumnNames,
-    DateOrder,
     Scores,
-    columns_of,
-    find_sources,
-    is_parquet,
-    read_runs,
-    read_text_columns,
 )
 from driftd.incidents import Incident, State, state_of
 from driftd.monitoring.replay import find_incidents
-from driftd.store import Store, read_parquet
+from driftd.store import Store
 
 
 @dataclass(frozen=True)
@@ -43,38 +33,6 @@ class Replay:
     @property
     def state(self) -> State:
         return state_of([each for each in self.incidents if not each.ending], self.detector_state)
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """How to read a scores file."""
-
-    dates: DateOrder | None = None
-    decimal: DecimalMark | None = None
-    names: ColumnNames = field(default_factory=ColumnNames)
-    window: timedelta | None = None
-    pass_metric: str | None = None
-
-
-def read_scores(
-    path: Path,
-    options: ReadOptions | None = None,
-    on_progress: Callable[[float], None] = lambda _: None,
-) -> Scores:
-    """Read a scores file. Another tool's history is converted to the same form."""
-    options = options or ReadOptions()
-    if not path.is_file():
-        raise InputError(f"there is no file {path}")
-    [source], _ = find_sources(path, names := options.names)
-    if source.kind != "scores":
-        return Scores(columns_of(path, read_runs(source).runs), window=options.window)
-    columns = (
-        read_parquet(path, names.renamed, names.wanted, "value")
-        if is_parquet(path)
-        else read_text_columns(path, names, on_progress)
-    )
-    names.require_all(columns, shown_path(path))
-    return Scores(columns, options.dates, options.decimal, options.window, names.more)
 
 
 def replay(suite: str, target: str, history: History, policy: Policy) -> Replay:

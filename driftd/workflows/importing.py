@@ -23,6 +23,7 @@ from driftd.core import (
     Setup,
     iso,
     plural,
+    require_known,
 )
 from driftd.files import column_name, shown_path
 from driftd.importers import (
@@ -37,8 +38,9 @@ from driftd.importers import (
 from driftd.incidents import State, state_of
 from driftd.monitoring.backfill import backfill
 from driftd.store import ImportResult, Store, gathering
-from driftd.workflows.backtest import ReadOptions, read_scores, replay
+from driftd.workflows.backtest import replay
 from driftd.workflows.destinations import Destination, ImportScope, destinations
+from driftd.workflows.score_files import ReadOptions, read_scores
 
 # For the progress bar: reading takes this share of a file's time, and storing takes the rest.
 _READING_SHARE = 0.6
@@ -169,6 +171,7 @@ class Importer:
         scores = read_scores(source.path, options, on_progress)
         scores.refuse_times_after(latest)
         rows, pass_metric = scores.rows_by_series(), column_name(options.pass_metric or "") or None
+        require_known("metric in the file", filter(None, [pass_metric]), scores.metric_names)
         routes, kept = self._routes(source, rows, notes), set[str]()
         for pair, to in list(routes.items()):
             feed = to.monitor.feed if to.monitor else Feed()

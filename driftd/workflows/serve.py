@@ -21,6 +21,6 @@ def live_report(
             # Reload the config, so that a new monitor or stricter `report.replies` applies at once.
             project = load_project()
             private = replace(project, report=replace(project.report, dir=folder))
-            publish(private, Store(project.data_dir), clock())
+            publish(private, Store(project.data_dir, config_path=project.config_path), clock())
 
     return refresh

@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import threading
 import time
 
 import pytest
@@ -188,3 +189,23 @@ def test_every_acknowledged_score_is_stored_once_through_kills(tmp_path):
     acknowledged, stored, distinct = kills(tmp_path, count=3, seed=1)
 
     assert acknowledged == stored == distinct > 0
+
+
+def test_metrics_that_cannot_be_read_again_are_not_served_for_long(monkeypatch):
+    monkeypatch.setattr("driftd.web.listener._PAGE_KEPT_S", 0)
+    monkeypatch.setattr("driftd.web.listener._LONGEST_STALE_S", 1)
+    port, is_stuck, is_over = free_port(), threading.Event(), threading.Event()
+    pages = iter([Page(200, b"steady")])
+
+    def page(_):
+        return next(pages, None) or (is_stuck.set() or is_over.wait(), Page(503, b""))[1]
+
+    Listener(Listen("127.0.0.1", port), lambda: None, page).start()
+    url = f"http://127.0.0.1:{port}/metrics"
+    assert requests.get(url).status_code == 200
+    threading.Thread(target=requests.get, args=(url,), daemon=True).start()
+    is_stuck.wait()
+    try:
+        wait_until(lambda: requests.get(url).status_code == 503)
+    finally:
+        is_over.set()

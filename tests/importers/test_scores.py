@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftd.core import InputError
-from driftd.workflows.backtest import read_scores
+from driftd.workflows.score_files import read_scores
 
 ROWS = [
     (f"2026-03-{day:02}T06:00:00Z", "shop", "m1", f"q{case}", "pass", int(day < 15 or case > 5))

@@ -184,3 +184,11 @@ def test_a_history_that_was_imported_can_still_seed_and_is_exported_once(driftd,
 
     assert json.loads(driftd("status", "--json").out)["monitors"][0]["runs"] == 2
     assert driftd("export", "all.csv", "--json").json["rows"] == 20
+
+
+def test_a_seeded_monitor_that_never_runs_is_overdue(world):
+    world.configure()
+    seed(world, [0] * 30)
+    world.now += timedelta(days=2)
+
+    assert (world.status.monitors[0].state, world.status.exit_code) == ("overdue", 3)

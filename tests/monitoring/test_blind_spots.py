@@ -246,3 +246,24 @@ def test_stored_runs_with_a_date_in_the_future_hide_no_later_drop(world):
     world.tick()
 
     assert (states(world), world.told) == (["drifting"], ["opened"])
+
+
+def test_a_feed_that_stops_is_told_although_it_had_lost_a_metric_before(world):
+    world.configure(monitors={"one": {"targets": ["prod"]}})
+    feed_daily(world, 10, "pass", "helpful")
+    feed_daily(world, 6, "helpful")
+    world.tick(7, minutes=24 * 60)
+
+    assert [each.partition(",")[0] for each in world.summaries] == [
+        "the scores of a metric are not arriving",
+        "scores are not arriving",
+    ]
+
+
+def test_a_monitor_that_is_now_fed_is_not_overdue_for_its_old_schedule(world):
+    world.configure()
+    world.tick(10)
+    world.configure(monitors={"support": {"targets": ["prod"], "longest_pause": "3d"}})
+    world.now += DAY
+
+    assert (states(world), world.status.exit_code) == (["steady"], 0)

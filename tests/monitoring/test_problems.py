@@ -14,6 +14,7 @@ import pytest
 from benchmarks.faults import full_disk
 from driftd.core import RUNS_TO_LEARN
 from driftd.monitoring import service as service_module
+from driftd.monitoring.problems import run_problem
 from driftd.runner import Runner
 from tests.support.sample_run import RUN
 from tests.support.servers import Answer
@@ -270,3 +271,23 @@ def test_a_channel_that_refuses_alerts_is_told_to_the_others(world, cron, serve,
         "driftd cannot send alerts to one of its channels",
         "driftd can send alerts to all its channels again",
     ]
+
+
+def test_a_broken_monitor_that_is_removed_has_not_recovered(world):
+    world.configure(monitors=("support", "other"))
+    world.tick()
+    world.service.problems.begin(run_problem("other on prod", KeyError()))
+    world.configure()
+    world.tick(2)
+
+    assert world.status.problems == ()
+    assert not any("again" in each for each in world.summaries)
+
+
+def test_the_report_says_that_the_data_folder_is_lost(driftd, model, hook):
+    write_project(model, hook)
+    driftd("tick")
+    shutil.rmtree(".driftd")
+    driftd("report")
+
+    assert "has lost stored runs" in Path("reports/index.html").read_text()

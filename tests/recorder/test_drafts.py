@@ -59,3 +59,19 @@ def test_a_draft_has_each_question_once_and_passes_on_the_replies_that_made_it(d
     [run] = driftd("run", "suites/recorded.yaml", "--json").json["runs"]
     assert run["passed"] == 6
     assert [body["tools"] for body in model.bodies if "tools" in body] == [tools]
+
+
+def test_a_reply_that_a_filter_cut_short_is_no_example(driftd):
+    cut = completion("It is").body
+    cut["choices"][0]["finish_reason"] = "content_filter"
+    capture("When?", "At nine.")
+    capture("When?", cut)
+    driftd("record", "--to-cases")
+
+    assert driftd("run", "suites/recorded.yaml", "-p", "mock:echo").code == 0
+
+
+def test_a_broken_config_does_not_stop_the_application_that_captures(write):
+    write("driftd.yaml", "targets: [")
+
+    assert capture("When?", "At nine.") is False

@@ -224,3 +224,10 @@ def test_what_is_not_used_is_not_imported(code, unwanted):
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", script]))
 
     assert [name for name in loaded if name.startswith(unwanted)] == []
+
+
+def test_a_call_whose_metric_raises_does_not_pass(ask):
+    with experiment("a", "mock:echo", VARS):
+        evaluate(run("reply"), {"short": True, "ok": lambda text: int(text) > 0})
+
+    assert ask("SELECT passed, failed, unknown FROM runs") == [(0, 0, 1)]

@@ -19,14 +19,9 @@ from driftd.incidents import (
     moment_text,
 )
 from driftd.store import Store
-from driftd.workflows.backtest import (
-    ReadOptions,
-    Replay,
-    read_scores,
-    replay_monitor,
-    replay_scores,
-)
+from driftd.workflows.backtest import Replay, replay_monitor, replay_scores
 from driftd.workflows.backtest_report import report_replays
+from driftd.workflows.score_files import ReadOptions, read_scores
 
 
 def command(

@@ -7,7 +7,8 @@ from driftd.cli.options import AsJson, Baseline, Config, Html
 from driftd.cli.output import print_json
 from driftd.cli.summaries import print_summaries
 from driftd.config import load_project_and_defaults
-from driftd.files import write_atomically
+from driftd.core import InputError
+from driftd.files import shown_path, write_atomically
 from driftd.formatting import diff_summary
 from driftd.report import diff_page
 from driftd.store import Store
@@ -39,6 +40,8 @@ def command(
     """
     project, _ = load_project_and_defaults(config, with_suites=False)
     store, path = Store(project.data_dir), baseline_path(project, baseline)
+    if baseline and not path.exists():
+        raise InputError(f"there is no baseline {shown_path(path)}; write one with `driftd seal`")
     found = [diff_named(store, path, first, second)] if first else diff_latest(project, store, path)
     if html:
         write_atomically(html, diff_page(found, project.report))

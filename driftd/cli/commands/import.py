@@ -12,9 +12,9 @@ from driftd.core import InputError, Json, plural, system_clock
 from driftd.files import shown_path
 from driftd.importers import ColumnNames
 from driftd.store import Store
-from driftd.workflows.backtest import ReadOptions
 from driftd.workflows.destinations import ImportScope, check_scope
 from driftd.workflows.importing import Imported, Importer
+from driftd.workflows.score_files import ReadOptions
 
 # Looking for drift in more results than this is slow, so it is done only with --verdict.
 _MOST_RESULTS_BY_DEFAULT = 50_000

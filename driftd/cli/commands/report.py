@@ -21,7 +21,8 @@ def command(
     Example: driftd report --open
     """
     project = require_project(config, with_suites=False)
-    index = publish(project, Store(project.data_dir), system_clock())
+    store = Store(project.data_dir, config_path=project.config_path)
+    index = publish(project, store, system_clock())
     say(shown_path(index))
     if show:
         webbrowser.open(index.absolute().as_uri())
