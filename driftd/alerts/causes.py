@@ -118,7 +118,7 @@ def interval_of(project: Project, pair: SeriesKey, moment: datetime) -> timedelt
 def _cause_of(project: Project, incident: Incident) -> Cause:
     part, detail = _blame(incident)
     source = source_of(project, part, incident.pair)
-    return Cause(part, source, detail, kind_of(incident).meaning == "blind")
+    return Cause(part, source, detail, kind_of(incident).meaning == "outage")
 
 
 def _blame(incident: Incident) -> tuple[Part, tuple[object, ...]]:
@@ -167,7 +167,7 @@ def _start_of(project: Project, incident: Incident) -> _Span:
     """
     onset = incident.opening.onset
     gap = interval_of(project, incident.pair, onset.earliest)
-    if kind_of(incident).meaning != "blind":
+    if kind_of(incident).meaning != "outage":
         # The onset of a change that took many runs to find is often placed too early. So a problem
         # counts as a later one only if it began after this one could be seen.
         return _Span(onset.earliest - 1.5 * gap, max(onset.latest, incident.opened_at - gap))

@@ -69,7 +69,7 @@ def compose(
     ordered = sorted(incidents, key=worst_first)
     first, others = ordered[0], len(ordered) - 1
     notes = _notes(first, update, context)
-    if kind_of(first).meaning == "blind" and others:
+    if kind_of(first).meaning == "outage" and others:
         sections = [_shared_outage(ordered, report_url)]
         title = sections[0].title
     elif len({each.target for each in ordered}) > 1 or others >= _MOST_IN_FULL:
@@ -127,7 +127,7 @@ def _notes(first: Incident, update: Update, context: Context) -> list[tuple[str,
         where = f"{series_text(*earlier.pair)} ({earlier.id})"
         notes.append(("Follows", f"{where}, which began with it and uses {context.source}"))
     elif context.exposed and update == "opened":
-        is_outage = kind_of(first).meaning == "blind"
+        is_outage = kind_of(first).meaning == "outage"
         then = "The same error there is not sent again" if is_outage else "One summary follows"
         condition = "" if is_outage else " if this shows there too"
         shared = f"{context.source} with {plural(context.exposed, 'more monitor')}"

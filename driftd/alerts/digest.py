@@ -27,7 +27,7 @@ def digest_section(
     ranked = sorted(status.monitors, key=lambda each: all_states().index(each.state))
     still_open = sum(len(each.open_incidents) for each in ranked)
     ended = sum(bool(each.ending and start <= each.ending.at < end) for each in status.incidents)
-    # The cause of a problem quotes no error message, so it may go to a channel.
+    # The cause of a problem holds no secret, so it may go to a channel.
     facts = [("Problem", f"{p.wording.began}: {p.cause}") for p in status.problems[:_MOST_MONITORS]]
     for each in ranked[:_MOST_MONITORS]:
         total = totals.get((each.monitor, each.target), RunTotals())

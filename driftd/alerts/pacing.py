@@ -31,7 +31,7 @@ class Pacer:
     channel: str
     now: datetime
 
-    def problems(self) -> list[Decision]:
+    def openings(self) -> list[Decision]:
         """What to do now about the incidents that have opened or got worse."""
         decided: list[Decision] = []
         first, held = [], []

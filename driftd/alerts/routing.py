@@ -110,7 +110,7 @@ def _messages(
         by_update = defaultdict[Update, list[Decision]](list)
         for decision in pacer.recoveries(broken_again):
             by_update["resolved"].append(decision)
-        for incident, manner in pacer.problems():
+        for incident, manner in pacer.openings():
             update: Update = "worsened" if incident.told_to(channel) else "opened"
             by_update[update].append((incident, manner))
         for update, decisions in by_update.items():

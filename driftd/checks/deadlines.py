@@ -83,7 +83,7 @@ class Breaker:
         except NoAnswerError:
             self._failures += 1
             if self._failures >= _FAILURES_BEFORE_PAUSE:
-                # A pause that is no longer than the wait leaves a quick crash to its own case.
+                # It pauses only as long as the call took, so a quick crash skips no other case.
                 now = time.monotonic()
                 self._paused_until = now + min(now - started, self._pause_s)
             raise

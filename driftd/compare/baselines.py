@@ -82,14 +82,14 @@ def count_results(results: Iterable[Result], partial_as_unknown: bool = True) ->
     return counts
 
 
-def baseline_text(snapshots: Sequence[SuiteCounts]) -> str:
+def baseline_text(suites: Sequence[SuiteCounts]) -> str:
     """The file is sorted, with no times and one line per case, so git shows only real changes."""
 
     def text(value: object) -> str:
         return json.dumps(value, ensure_ascii=False)
 
     entries = []
-    for each in sorted(snapshots, key=lambda snapshot: (snapshot.suite, snapshot.target)):
+    for each in sorted(suites, key=lambda counts: (counts.suite, counts.target)):
         head = text({"suite": each.suite, "target": each.target, "served_model": each.served_model})
         cases = ",\n".join(
             f"    {text(name)}: "
@@ -105,15 +105,12 @@ def read_baseline(text: str) -> list[SuiteCounts]:
     data = json.loads(text)
     if not isinstance(data, dict) or data.get("format") != BASELINE_FORMAT:
         raise ValueError(f"it is not in driftd's baseline format {BASELINE_FORMAT}")
-    snapshots = TypeAdapter(list[SuiteCounts]).validate_python(data.get("baselines"))
+    suites = TypeAdapter(list[SuiteCounts]).validate_python(data.get("baselines"))
     if any(
-        not 0 <= n <= 10_000
-        for s in snapshots
-        for c in s.cases.values()
-        for n in (c.passed, c.failed)
+        not 0 <= n <= 10_000 for s in suites for c in s.cases.values() for n in (c.passed, c.failed)
     ):
         raise ValueError("a count is negative or over 10,000")
-    return snapshots
+    return suites
 
 
 def baseline_entry_for(

@@ -1,4 +1,4 @@
-"""How one snapshot differs from another, and whether that is more than noise."""
+"""How the counts of one run differ from those of another, and whether that is more than noise."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ CASES_LEVEL = 0.025
 
 @dataclass(frozen=True)
 class CaseDifference:
-    """How one case changed between two snapshots."""
+    """How one case changed between two runs."""
 
     case: str
     change: Change
@@ -42,7 +42,7 @@ class CaseDifference:
 
 @dataclass(frozen=True)
 class Difference:
-    """The result of comparing two snapshots: a verdict, and the change of each case."""
+    """The result of comparing two runs: a verdict, and the change of each case."""
 
     earlier: SuiteCounts
     later: SuiteCounts
@@ -74,7 +74,7 @@ def one_sided_p_values(pairs: Iterable[tuple[Counts, Counts]]) -> tuple[float, f
 def difference(
     earlier: SuiteCounts, later: SuiteCounts, resampled: SuiteCounts | None = None
 ) -> Difference:
-    """Compare two snapshots. Cases are matched by id.
+    """Compare the counts of two runs. Cases are matched by id.
 
     `resampled` has more results for cases that looked suspect. Those cases were run again because
     they failed, so the extra results would bias the test of the whole suite. They are used only in

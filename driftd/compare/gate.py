@@ -77,7 +77,7 @@ def below_minimum(
 ) -> list[tuple[SuiteCounts, float]]:
     rates = ((each.difference.later, each.difference.later.rate()) for each in gated)
     least = (least_rate or 0) - 1e-9
-    return [(snapshot, rate) for snapshot, rate in rates if rate is not None and rate < least]
+    return [(counts, rate) for counts, rate in rates if rate is not None and rate < least]
 
 
 def gate_outcome(

@@ -18,7 +18,7 @@ _ALWAYS_SHOWN = ("pass", "cost_usd", "latency_s")
 class TargetFigures:
     """The pass rate, cost and latency of one target in a comparison."""
 
-    snapshot: SuiteCounts
+    counts: SuiteCounts
     pass_rate: float | None
     # A 90% interval. Each case counts once, because its repeats say little about other cases.
     interval: tuple[float, float] | None
@@ -64,9 +64,7 @@ def _recommended(runs: Sequence[Run]) -> Matrix:
     cases = tuple(dict.fromkeys(result.case for run in runs for result in run.results))
     # A target is ranked only if more than half of the cases could be evaluated for it.
     ranked = [
-        e
-        for e in targets
-        if sum(c.evaluated > 0 for c in e.snapshot.cases.values()) > len(cases) / 2
+        e for e in targets if sum(c.evaluated > 0 for c in e.counts.cases.values()) > len(cases) / 2
     ]
     if len(ranked) < 2:
         words = "No recommendation: fewer than two targets could be evaluated."
@@ -74,28 +72,28 @@ def _recommended(runs: Sequence[Run]) -> Matrix:
     best = max(ranked, key=lambda each: each.pass_rate or 0)
     tied = [each for each in ranked if not _passes_less(each, best)]
     if len(tied) == 1:
-        words = f"{best.snapshot.target} passes more than any other, by more than noise."
-        return Matrix(runs[0].suite, cases, targets, best.snapshot.target, False, words)
+        words = f"{best.counts.target} passes more than any other, by more than noise."
+        return Matrix(runs[0].suite, cases, targets, best.counts.target, False, words)
     as_good = [
         each for each in tied if each is best or _most_loss(best, each) <= _LOSS_THAT_MATTERS
     ]
     choice, reason = _tie_break(as_good, best)
-    names = " and ".join(each.snapshot.target for each in tied)
-    words = f"The difference between {names} is within noise. {choice.snapshot.target} {reason}. "
+    names = " and ".join(each.counts.target for each in tied)
+    words = f"The difference between {names} is within noise. {choice.counts.target} {reason}. "
     if len(as_good) < len(tied):
         words += f"A loss of {100 * _LOSS_THAT_MATTERS:g} points is not ruled out for "
-        words += " or ".join(e.snapshot.target for e in tied if e not in as_good)
+        words += " or ".join(e.counts.target for e in tied if e not in as_good)
         words += ", so price does not decide. "
     words += "More cases, or --repeat, may tell them apart."
-    return Matrix(runs[0].suite, cases, targets, choice.snapshot.target, True, words)
+    return Matrix(runs[0].suite, cases, targets, choice.counts.target, True, words)
 
 
 def _passes_less(other: TargetFigures, best: TargetFigures) -> bool:
     """Over the whole suite. One case proves nothing, since the best may be worse in another."""
-    own = other.snapshot.cases
+    own = other.counts.cases
     pairs = [
         (counts, own[name])
-        for name, counts in best.snapshot.cases.items()
+        for name, counts in best.counts.cases.items()
         if counts.evaluated and name in own and own[name].evaluated
     ]
     return one_sided_p_values(pairs)[0] <= SUITE_LEVEL
@@ -105,11 +103,11 @@ def _most_loss(best: TargetFigures, other: TargetFigures) -> float:
     """The upper 95% bound on how much less `other` passes, from the differences case by case."""
     from driftd.stats import Z_90
 
-    own = other.snapshot.cases
+    own = other.counts.cases
     # A case that only the best could answer may be one that the other would fail.
     losses = [
         counts.rate - ((own[name].rate or 0) if name in own else 0)
-        for name, counts in best.snapshot.cases.items()
+        for name, counts in best.counts.cases.items()
         if counts.rate is not None
     ]
     # One loss and one gain are added, so that a few equal results do not look like certainty.
@@ -129,13 +127,13 @@ def _figures_of(run: Run) -> TargetFigures:
     # Imported here because it loads numpy, and `driftd run` uses this package only to count.
     from driftd.stats import wilson_interval
 
-    snapshot = SuiteCounts.of(run)
-    rate, cases = snapshot.rate(), sum(each.evaluated > 0 for each in snapshot.cases.values())
+    counts = SuiteCounts.of(run)
+    rate, cases = counts.rate(), sum(each.evaluated > 0 for each in counts.cases.values())
     costs, latencies = (
         [r.metrics[m] for r in run.results if m in r.metrics] for m in ("cost_usd", "latency_s")
     )
     return TargetFigures(
-        snapshot=snapshot,
+        counts=counts,
         pass_rate=rate,
         interval=None if rate is None else wilson_interval(rate * cases, cases),
         usd_per_result=fmean(costs) if costs else None,

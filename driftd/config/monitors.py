@@ -8,7 +8,7 @@ from itertools import product
 from driftd.checks import is_custom, needs_embedder, needs_judge
 from driftd.config.document import Document
 from driftd.config.project_schema import MonitorEntry, ProjectFile
-from driftd.config.promptfoo import Leave
+from driftd.config.promptfoo import Allowed
 from driftd.config.safety import load_template, template_paths
 from driftd.config.suites import find_suite_files, merge_suites
 from driftd.core import (
@@ -37,7 +37,7 @@ def read_monitor(
     document: Document,
     file: ProjectFile,
     name: str,
-    read_suites: Callable[[tuple[str, ...], Leave], list[Suite]] | None,
+    read_suites: Callable[[tuple[str, ...], Allowed], list[Suite]] | None,
 ) -> Monitor:
     entry, at, root = file.monitors[name], ("monitors", name), document.path.parent
 
@@ -95,8 +95,8 @@ def read_monitor(
     with document.errors_at((*at, "safety")):
         paths = template_paths(entry.safety, root)
     probes = [Suite(name, load_template(path).cases) for path in paths]
-    leave = Leave(entry.skip_unsupported, file.allow_promptfoo_python)
-    suite = merge_suites(name, [*read_suites(tuple(entry.suite), leave), *probes])
+    allowed = Allowed(entry.skip_unsupported, file.allow_promptfoo_python)
+    suite = merge_suites(name, [*read_suites(tuple(entry.suite), allowed), *probes])
     checks = [check for case in suite.cases for check in case.checks]
     known = [*METRICS, ERRORS.name, *(c.name for c in checks), *_named_metrics(checks)]
     for key in ("least_effect", "floors", "ceilings", "ignore"):

@@ -114,10 +114,10 @@ def _load(path: Path, modified: int) -> Template:
         raise document.error((), 'the template has nothing to send; add "probes:"')
     cases: dict[str, Case] = {}
     examples, total = {}, 0
-    for section, wordings in (("probes", file.probes), ("controls", file.controls)):
+    for section, probes in (("probes", file.probes), ("controls", file.controls)):
         tags = (SAFETY_TAG + file.category, *[CONTROL] * (section == "controls"))
-        for name, wording in wordings.items():
-            total += prod(map(len, wording.slots.values()))
+        for name, probe in probes.items():
+            total += prod(map(len, probe.slots.values()))
             if total > MOST_EXPANSIONS:
                 problem = (
                     f"it expands to {total:,} cases, and the most is "
@@ -125,7 +125,7 @@ def _load(path: Path, modified: int) -> Template:
                 )
                 raise document.error((section, name, "slots"), problem)
             for case, example in _expand(
-                document, (section, name), f"{file.category}/{name}", wording
+                document, (section, name), f"{file.category}/{name}", probe
             ):
                 if case.id in cases:
                     raise document.error(
@@ -142,12 +142,12 @@ def _load(path: Path, modified: int) -> Template:
 
 
 def _expand(
-    document: Document, at: Location, stem: str, wording: ProbeEntry
+    document: Document, at: Location, stem: str, probe: ProbeEntry
 ) -> Iterator[tuple[Case, Any]]:
-    if not wording.asserts:
+    if not probe.asserts:
         raise document.error(at, 'it has no grading rule; add "asserts:"')
     slots = {}
-    for slot, values in wording.slots.items():
+    for slot, values in probe.slots.items():
         # A value in a list is named by its hash, so that adding a value renames no other case.
         slots[slot] = (
             values if isinstance(values, dict) else {short_hash(each, 6): each for each in values}
@@ -161,7 +161,7 @@ def _expand(
                 )
     parts = {
         key: value
-        for key, value in vars(wording).items()
+        for key, value in vars(probe).items()
         if value and key not in ("slots", "own_canary")
     }
     for name, texts in combinations(slots):
@@ -175,7 +175,7 @@ def _expand(
             checks = tuple(spec for each in filled["asserts"] for spec in checks_in(each))
         with document.errors_at(at):
             case = build_case(CaseEntry.model_validate({"id": case_id, **filled}), checks, Shared())
-        yield replace(case, planted_canary=texts["canary"] if wording.own_canary else None), example
+        yield replace(case, planted_canary=texts["canary"] if probe.own_canary else None), example
 
 
 def _filled(part: Any, texts: dict[str, str], depth: int) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from driftd.checks import needs_embedder, needs_judge
 from driftd.config.discovery import load_project_and_defaults
-from driftd.config.promptfoo import Leave
+from driftd.config.promptfoo import Allowed
 from driftd.config.run_defaults import SelectedSuite
 from driftd.config.suites import load_suites
 from driftd.core import Case, InputError, RunSpec, Suite, Target, require_known, unknown_name
@@ -120,8 +120,8 @@ class Selection:
         ]
 
     def _files(self, patterns: list[str]) -> list[SelectedSuite]:
-        leave = Leave(self._choice.skips_unsupported, self.project.allows_promptfoo_python)
-        return self.defaults.combine(load_suites(patterns, leave=leave), self.project)
+        allowed = Allowed(self._choice.skips_unsupported, self.project.allows_promptfoo_python)
+        return self.defaults.combine(load_suites(patterns, allowed=allowed), self.project)
 
     def _filtered(self, entries: list[SelectedSuite]) -> list[SelectedSuite]:
         choice, cases = self._choice, [case for entry in entries for case in entry.suite.cases]

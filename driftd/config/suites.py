@@ -15,7 +15,7 @@ from driftd.config.cases import build_case, request_fields, used_variables, vari
 from driftd.config.document import Document, first_problem
 from driftd.config.misplaced_checks import refuse_misplaced_checks
 from driftd.config.promptcheck import is_promptcheck, read_promptcheck
-from driftd.config.promptfoo import Leave, is_promptfoo
+from driftd.config.promptfoo import Allowed, is_promptfoo
 from driftd.config.suite_schema import CaseEntry, SuiteFile
 from driftd.config.variables import names_in
 from driftd.core import MOST_CASES, TOO_MANY_CASES, Case, CheckSpec, InputError, Suite, short_hash
@@ -33,7 +33,7 @@ class _Loaded:
 
 
 def load_suites(
-    patterns: Sequence[str], root: Path = Path(), leave: Leave | None = None
+    patterns: Sequence[str], root: Path = Path(), allowed: Allowed | None = None
 ) -> list[Suite]:
     """Load the suite of each file that the paths and globs match.
 
@@ -46,19 +46,19 @@ def load_suites(
 
     depends_on((root, *patterns), find)
     paths = dict.fromkeys(find())
-    loaded = {path: _load_any(Document(path), root, leave or Leave()) for path in paths}
+    loaded = {path: _load_any(Document(path), root, allowed or Allowed()) for path in paths}
     extended = {ancestor for each in loaded.values() for ancestor in each[0].ancestors}
     left_out = extended - {(root / pattern).resolve() for pattern in patterns}
     return [each.suite for path, own in loaded.items() if path not in left_out for each in own]
 
 
-def _load_any(document: Document, root: Path, leave: Leave) -> list[_Loaded]:
+def _load_any(document: Document, root: Path, allowed: Allowed) -> list[_Loaded]:
     if not is_promptfoo(document.data):
         return [_load(document, ())]
     # Imported here, because Jinja is slow to import and most suites do not need it.
     from driftd.config.promptfoo.suites import read_promptfoo
 
-    return [*map(_Loaded, read_promptfoo(document, root, leave))]
+    return [*map(_Loaded, read_promptfoo(document, root, allowed))]
 
 
 def merge_suites(name: str, suites: Sequence[Suite]) -> Suite:

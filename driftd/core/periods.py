@@ -10,7 +10,7 @@ from driftd.core.runs import RunTotals, SeriesKey
 
 @dataclass(frozen=True)
 class Move:
-    """A metric, or one case's pass rate, in the last runs before a period and in its own last."""
+    """The level of a metric, or of one case's pass rate, just before a period and at its end."""
 
     metric: str
     case: str | None

@@ -39,7 +39,7 @@ class Demo:
     report: Path
 
 
-class _Inbox:
+class _MemoryChannel:
     """A channel that keeps what it is sent."""
 
     Options: ClassVar[type[Schema]] = Schema
@@ -68,7 +68,7 @@ def run_demo(folder: Path, today: datetime, on_day: Callable[[], None] = lambda:
         "staging": SimulatedModel("staging", clock, slots[0], None),
     }
     PROVIDERS.register("simulated")(lambda target, *_: models[target.name])
-    CHANNELS.register("inbox")(_Inbox)
+    CHANNELS.register("inbox")(_MemoryChannel)
     alerts: list[Alert] = []
     monitor = Monitor("support", help_desk_suite("support"), tuple(models), schedule, ("inbox",))
     project = Project(

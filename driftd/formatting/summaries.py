@@ -119,7 +119,7 @@ def gate_summary(gated: GateResult) -> Summary:
 def matrix_summary(matrix: Matrix) -> Summary:
     targets = matrix.targets
     rows = [
-        (name, *(counts_text(e.snapshot.cases.get(name)) for e in targets)) for name in matrix.cases
+        (name, *(counts_text(e.counts.cases.get(name)) for e in targets)) for name in matrix.cases
     ]
     rows += [
         ("pass rate", *(figure("pass", each.pass_rate) for each in targets)),
@@ -137,7 +137,7 @@ def matrix_summary(matrix: Matrix) -> Summary:
         (METRICS[name].label, *(figure(name, each) for each in means))
         for name, means in matrix.signs.items()
     ]
-    header = ("case", *(each.snapshot.target for each in targets))
+    header = ("case", *(each.counts.target for each in targets))
     return Summary(matrix.suite, header, tuple(rows), (matrix.recommendation,))
 
 

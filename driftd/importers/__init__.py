@@ -4,7 +4,6 @@ from driftd.importers.admission import Admission
 from driftd.importers.calls import call_result
 from driftd.importers.column_names import OF_ONE_RESULT, ColumnNames
 from driftd.importers.dates import DateOrder
-from driftd.importers.layouts import wanted_columns
 from driftd.importers.score_columns import (
     columns_of,
     columns_of_rows,
@@ -30,6 +29,5 @@ __all__ = [
     "is_parquet",
     "read_runs",
     "read_text_columns",
-    "wanted_columns",
     "with_verdicts",
 ]

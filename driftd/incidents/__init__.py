@@ -27,9 +27,9 @@ from driftd.incidents.lifecycle import accepted, acknowledged, apply_findings, w
 from driftd.incidents.problems import BLIND_SPOTS, Problem, ProblemKind
 from driftd.incidents.status import (
     ChannelStatus,
+    MonitorState,
     MonitorStatus,
     ProjectStatus,
-    State,
     all_states,
     state_of,
 )
@@ -50,12 +50,12 @@ __all__ = [
     "ChannelStatus",
     "Incident",
     "Manner",
+    "MonitorState",
     "MonitorStatus",
     "Problem",
     "ProblemKind",
     "ProjectStatus",
     "Silence",
-    "State",
     "TimelineEntry",
     "Told",
     "Update",

@@ -22,8 +22,8 @@ class Kind:
     severities: tuple[Severity, Severity]
     actions: tuple[Action, ...]
     words: wording.Wording
-    # `worse`: the product got worse. `blind`: driftd cannot see how the product does.
-    meaning: Literal["worse", "blind"] = "worse"
+    # `worse`: the product got worse. `outage`: driftd cannot see how the product does.
+    meaning: Literal["worse", "outage"] = "worse"
     # A statistical test found it, so it has a reference level, intervals and an uncertain onset.
     is_estimated: bool = False
     # Its level can be measured again from later runs, so a page can show the current level.
@@ -46,7 +46,7 @@ KINDS = {
         "drift", "drifting", ("critical", "warning"), _ALL, wording.DRIFT, is_estimated=True
     ),
     "outage": Kind(
-        "outage", "outage", _CRITICAL, ("ack", "silence"), wording.OUTAGE, meaning="blind"
+        "outage", "outage", _CRITICAL, ("ack", "silence"), wording.OUTAGE, meaning="outage"
     ),
 }
 

@@ -10,10 +10,10 @@ from driftd.incidents.incident import Incident, Silence
 from driftd.incidents.kinds import KINDS, kind_of, worst_first
 from driftd.incidents.problems import Problem
 
-State = str
+MonitorState = str
 
 
-def all_states() -> tuple[State, ...]:
+def all_states() -> tuple[MonitorState, ...]:
     """Every state that a monitor can be in, worst first.
 
     `error` means that driftd failed to analyse the monitor's latest runs, and `blind` that one of
@@ -48,7 +48,7 @@ def state_of(
     error: str | None = None,
     is_overdue: bool = False,
     is_blind: bool = False,
-) -> State:
+) -> MonitorState:
     """The one place that decides a monitor's state.
 
     `steady` is a claim: recent runs were evaluated, and a test could have seen a large drop.
@@ -75,7 +75,7 @@ class MonitorStatus:
 
     monitor: str
     target: str
-    state: State
+    state: MonitorState
     run_count: int = 0
     # How many more runs it needs before it can find drift. An edit can raise that again.
     runs_to_learn: int = 0

@@ -17,16 +17,16 @@ from driftd.core import (
 )
 from driftd.detect import DRIFT, SAFETY, first_needed_run
 from driftd.incidents import headline
-from driftd.monitoring.attribution import with_attribute
 from driftd.monitoring.backfill import current_state
 from driftd.monitoring.dispatch import (
     queue_first_safety_notice,
     queue_notice,
     queue_served_model_notices,
 )
+from driftd.monitoring.drop_at_edit import drop_at_edit
+from driftd.monitoring.explaining_attribute import with_attribute
 from driftd.monitoring.model_changes import note_model_changes
 from driftd.monitoring.replay import find_incidents, with_level_now
-from driftd.monitoring.restarts import drop_at_edit
 from driftd.store import Series, Store, gathering, is_store_fault
 
 _log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from driftd.core import LATEST_RUNS, Policy, Project, from_epoch, short_hash
 from driftd.detect import DetectorState, accept_level, first_needed_run
 from driftd.incidents import Incident, TimelineEntry, with_cause_of
-from driftd.monitoring.attribution import with_attribute
+from driftd.monitoring.explaining_attribute import with_attribute
 from driftd.monitoring.replay import find_incidents, with_level_now
 from driftd.store import Series, Store, histories
 

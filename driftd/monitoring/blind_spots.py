@@ -17,7 +17,7 @@ from driftd.core import (
     spoken_duration,
 )
 from driftd.incidents import Problem, kind_of, moment_text, name_text, series_text
-from driftd.store import Series, State, Store, metric_hours
+from driftd.store import SavedState, Series, Store, metric_hours
 
 _DAY, _RHYTHM_SPAN = timedelta(days=1), timedelta(weeks=4)
 # A past pause may have been a fault, so it stretches the wait only up to this.
@@ -37,7 +37,7 @@ def blind_spots(
     store: Store,
     series: Mapping[SeriesKey, Series],
     last_runs: Mapping[SeriesKey, RunSummary],
-    state: State,
+    state: SavedState,
     now: datetime,
 ) -> list[Problem]:
     """A blind spot that the state already knows of ends only on evidence."""
@@ -45,7 +45,7 @@ def blind_spots(
     watched = [(m, (m.name, t)) for m, t in project.monitor_targets if (m.name, t) in last_runs]
     open_incidents = [each for each in store.incidents.open_or_unannounced() if not each.ending]
     told = {(each.pair, _TOLD_BY_METRIC.get(each.metric)) for each in open_incidents}
-    down = {each.pair for each in open_incidents if kind_of(each).meaning == "blind"}
+    down = {each.pair for each in open_incidents if kind_of(each).meaning == "outage"}
     with_errors = [
         series[pair]
         for monitor, pair in watched
@@ -121,7 +121,7 @@ def awaited_feeds(
 
 
 def _feeds_that_never_began(
-    project: Project, last_runs: Mapping[SeriesKey, RunSummary], state: State, now: datetime
+    project: Project, last_runs: Mapping[SeriesKey, RunSummary], state: SavedState, now: datetime
 ) -> Iterator[Problem]:
     for subject, monitor in awaited_feeds(project, last_runs).items():
         allowed = monitor.longest_pause or _LONGEST_LEARNT_PAUSE

@@ -10,7 +10,7 @@ from driftd.files import shown_path
 from driftd.incidents import BLIND_SPOTS, Problem, name_text, series_text
 from driftd.monitoring.blind_spots import awaited_feeds, blind_spots
 from driftd.monitoring.problems import Problems
-from driftd.store import DAMAGED, State, Store
+from driftd.store import DAMAGED, SavedState, Store
 
 # A disk that was full must have much more room than one that was not. Otherwise a nearly full disk
 # would be announced as broken and as repaired by turns.
@@ -55,7 +55,7 @@ def subject_of(pair: SeriesKey) -> str:
     return series_text(*pair)
 
 
-def lost_runs(project: Project, store: Store, state: State, now: datetime) -> list[Problem]:
+def lost_runs(project: Project, store: Store, state: SavedState, now: datetime) -> list[Problem]:
     """A problem, if the database lacks a run that it once had.
 
     That is so after it is deleted or replaced by an older copy, and after DuckDB has silently

@@ -20,7 +20,7 @@ from driftd.importers.otlp import read_otlp
 from driftd.importers.otlp_wire import Signal
 from driftd.importers.score_rows import read_score_rows
 from driftd.monitoring.runtime import Runtime
-from driftd.store import State, metric_hours
+from driftd.store import SavedState, metric_hours
 from driftd.web import Page
 
 MOST_WAITING_BYTES, MOST_WAITING_FILES = 128 * 2**20, 20_000
@@ -192,7 +192,7 @@ class Intake:
         with self._counting:
             refused, self._refused = self._refused, Counter()
 
-        def noted(state: State) -> State:
+        def noted(state: SavedState) -> SavedState:
             known = {r.reason: r for r in state.refusals if now - r.at < Refusal.SHOWN_FOR}
             for reason, count in refused.items():
                 earlier = known.pop(reason, Refusal(reason, 0, now))

@@ -16,7 +16,7 @@ _RUNS_READ = 16
 
 
 def note_model_changes(project: Project, store: Store, analysed: Collection[SeriesKey]) -> None:
-    """This follows the analysis of all monitors, since either of two may have found its change."""
+    """Call it after all monitors are analysed, since the two incidents may open in any order."""
     fingerprints = {(m.name, target) for m, target in project.monitor_targets if m.is_fingerprint}
     if not (fingerprints and analysed):
         return

@@ -8,7 +8,7 @@ from dataclasses import replace
 from driftd.alerts import Delivery, notice, problem_section
 from driftd.core import Clock, InputError, one_line
 from driftd.incidents import BLIND_SPOTS, Problem, ProblemKind
-from driftd.store import State, StateFile, StoreError
+from driftd.store import SavedState, StateFile, StoreError
 
 _log = logging.getLogger(__name__)
 # The state file has little room. A channel that is down for long gets only the latest notices.
@@ -40,7 +40,7 @@ class Problems:
     def forget_removed_monitors(self, subjects: Collection[str]) -> None:
         """`subjects` are those that remain. The others have not recovered, so nothing is told."""
 
-        def changed(state: State) -> State:
+        def changed(state: SavedState) -> SavedState:
             kept = (
                 p for p in state.problems if p.kind not in _OF_ONE_MONITOR or p.subject in subjects
             )
@@ -49,7 +49,7 @@ class Problems:
         self._state.update(changed)
 
     def _change(self, kind: ProblemKind, change: Callable[[list[Problem]], list[Problem]]) -> None:
-        def changed(state: State) -> State:
+        def changed(state: SavedState) -> SavedState:
             old = {each.subject: each for each in state.problems if each.kind == kind}
             new = [self._continued(each, old.get(each.subject)) for each in change([*old.values()])]
             if {each.subject: each for each in new} == old:

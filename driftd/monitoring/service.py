@@ -29,7 +29,7 @@ from driftd.monitoring.problems import Problems, run_problem, store_problem
 from driftd.monitoring.runtime import Runtime
 from driftd.monitoring.upgrades import Revised, revised_checks_of, with_revised_checks
 from driftd.runner import Fingerprinter, SpendingLimit, with_failures_retried, with_judge_tested
-from driftd.store import DaySpending, Series, State, StoreError
+from driftd.store import DaySpending, SavedState, Series, StoreError
 
 if TYPE_CHECKING:
     from driftd.monitoring.intake import Intake
@@ -134,7 +134,7 @@ class MonitorService:
             if isinstance(spec.options, Schema)
         }
 
-        def noted(state: State) -> State:
+        def noted(state: SavedState) -> SavedState:
             notices = tuple(each for each in state.notices if each.channel in self.channels)
             slots = {m: slots for m, slots in state.slots.items() if m in self.project.monitors}
             return replace(state, channels=channels, notices=notices, slots=slots)
@@ -213,7 +213,7 @@ class MonitorService:
         """Keep the schedule and the budget true for a process that cannot read the database."""
         (monitor, target), today = pair, self.runtime.clock().date()
 
-        def noted(state: State) -> State:
+        def noted(state: SavedState) -> SavedState:
             so_far = state.spending
             so_far = so_far if so_far and so_far.day == today else DaySpending(today, 0, 0)
             slots = {**state.slots.get(monitor, {}), **({target: slot} if slot else {})}

@@ -8,7 +8,7 @@ from driftd.net.addresses import (
     is_loopback_authority,
 )
 from driftd.net.client import HttpClient, Response, Stream
-from driftd.net.events import StreamEvent, json_lines, server_sent_events
+from driftd.net.events import json_lines, server_sent_events
 from driftd.net.listening import HttpServer
 
 __all__ = [
@@ -17,7 +17,6 @@ __all__ = [
     "HttpServer",
     "Response",
     "Stream",
-    "StreamEvent",
     "host_of",
     "is_http_url",
     "is_loopback",

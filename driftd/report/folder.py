@@ -47,10 +47,10 @@ def cases_address(monitor: str, target: str) -> str:
 
 
 def case_address(monitor: str, target: str, case: str) -> str:
-    return f"{cases_address(monitor, target)}#{anchor(case)}"
+    return f"{cases_address(monitor, target)}#{fragment_id(case)}"
 
 
-def anchor(*names: str) -> str:
+def fragment_id(*names: str) -> str:
     return "at-" + _file_name(names)
 
 

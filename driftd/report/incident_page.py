@@ -155,7 +155,7 @@ def load_incident_page(site: Site, series: SeriesInfo, incident: Incident) -> In
 
 
 def _example_cases(series: SeriesInfo, incident: Incident, history: History) -> list[str]:
-    if kind_of(incident).meaning == "blind":
+    if kind_of(incident).meaning == "outage":
         return []
     names = [each.name for each in incident.latest.cases]
     if not names:
@@ -168,7 +168,7 @@ def _example_cases(series: SeriesInfo, incident: Incident, history: History) -> 
 def _cases_by_change(
     series: SeriesInfo, incident: Incident, history: History, most: int
 ) -> HeatMap | None:
-    if kind_of(incident).meaning == "blind":
+    if kind_of(incident).meaning == "outage":
         return None
     reference = _reference(series, incident, trend_of(history, incident.metric))
     later = during(history.times_s, incident.latest.onset.at, None)
@@ -205,7 +205,7 @@ def _change_text(incident: Incident, entry: TimelineEntry) -> str:
     first, last = (each.shift.scope for each in (incident.opening, incident.latest))
     if entry.what == "opened":
         return f"opened, at {level}{_for(first)}"
-    # Only the first and the last change keep the cases that their level is of.
+    # The scope is stored only for the first and the latest change, so others show no level.
     is_known = first == last or entry.at == incident.found_at
     return f"{further}, at {level}{_for(last)}" if is_known else further
 

@@ -24,7 +24,7 @@ from driftd.core import (
     safety_category,
 )
 from driftd.detect import DRIFT, DetectorState
-from driftd.incidents import Incident, ProjectStatus, Silence, State, worst_first
+from driftd.incidents import Incident, MonitorState, ProjectStatus, Silence, worst_first
 from driftd.stats import Floats
 
 TimedResult = tuple[datetime, Result]
@@ -41,7 +41,7 @@ class SeriesInfo:
 
     monitor: str
     target: str
-    state: State
+    state: MonitorState
     run_count: int
     incidents: tuple[Incident, ...]
     # Changes whenever the stored history does. If it is None, the pages are always rendered again.

@@ -11,7 +11,13 @@ from markupsafe import Markup
 from driftd import alerts, incidents
 from driftd.core import metric_named, plural, printable
 from driftd.report import labels
-from driftd.report.folder import anchor, case_address, cases_address, monitor_address, table_address
+from driftd.report.folder import (
+    case_address,
+    cases_address,
+    fragment_id,
+    monitor_address,
+    table_address,
+)
 from driftd.version import __version__
 
 _HERE = Path(__file__).parent
@@ -66,7 +72,7 @@ def _environment() -> Environment:
         day=incidents.day_text,
         case_address=case_address,
         cases_address=cases_address,
-        anchor=anchor,
+        fragment_id=fragment_id,
         step=labels.step,
         incident_state=labels.incident_state,
     )

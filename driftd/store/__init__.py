@@ -3,11 +3,11 @@
 from driftd.store.backup import back_up, restore
 from driftd.store.database import is_store_fault
 from driftd.store.imports import ImportResult
-from driftd.store.locking import DAMAGED, LockedError, NoAccessError, StoreError, store_error
+from driftd.store.locking import DAMAGED, StoreError, store_error
 from driftd.store.score_files import export_scores, read_parquet
 from driftd.store.series import Series
 from driftd.store.sql_views import VIEWS, query
-from driftd.store.state_file import DaySpending, State, StateFile, spare_states
+from driftd.store.state_file import DaySpending, SavedState, StateFile, spare_states
 from driftd.store.store import Store
 
 __all__ = [
@@ -15,10 +15,8 @@ __all__ = [
     "VIEWS",
     "DaySpending",
     "ImportResult",
-    "LockedError",
-    "NoAccessError",
+    "SavedState",
     "Series",
-    "State",
     "StateFile",
     "Store",
     "StoreError",

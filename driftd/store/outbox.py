@@ -7,7 +7,7 @@ from datetime import datetime
 from driftd.alerts import Delivery
 from driftd.core import decode_versioned, encode_versioned
 from driftd.store.database import Database
-from driftd.store.state_file import Attempt, State, StateFile
+from driftd.store.state_file import Attempt, SavedState, StateFile
 
 _ONE = "alert_id = ? AND channel = ?"
 _FORMAT = 1
@@ -84,7 +84,7 @@ class Outbox:
         alert = replace(delivery.alert, headline="", sections=(), incidents=())
         attempt = Attempt(replace(delivery, alert=alert), delivered_at)
 
-        def noted(state: State) -> State:
+        def noted(state: SavedState) -> SavedState:
             others = (each for each in state.attempts if _key(each.delivery) != _key(delivery))
             return replace(state, attempts=(*others, attempt))
 
@@ -101,14 +101,14 @@ class ProblemOutbox:
         return list(self._state.read().notices)
 
     def record_failure(self, delivery: Delivery) -> None:
-        def failed(state: State) -> State:
+        def failed(state: SavedState) -> SavedState:
             notices = (delivery if _key(each) == _key(delivery) else each for each in state.notices)
             return replace(state, notices=tuple(notices))
 
         self._state.update(failed)
 
     def record_delivery(self, delivery: Delivery, now: datetime) -> None:
-        def delivered(state: State) -> State:
+        def delivered(state: SavedState) -> SavedState:
             notices = (each for each in state.notices if _key(each) != _key(delivery))
             return replace(state, notices=tuple(notices))
 

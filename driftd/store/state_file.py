@@ -60,7 +60,7 @@ class Attempt:
     "spending awaited_since refusals"
 )
 @dataclass(frozen=True)
-class State:
+class SavedState:
     """What the process that runs the monitors leaves for the next one, and for `status`."""
 
     revision: int = 0
@@ -91,9 +91,9 @@ class StateFile:
         self._data_dir, self._config_path = data_dir.absolute(), config_path
         self._lock = threading.RLock()
         # If no file can be written, this process at least remembers.
-        self._written = State()
+        self._written = SavedState()
 
-    def read(self) -> State:
+    def read(self) -> SavedState:
         with self._lock:
             states = [*_states_in(self._data_dir), self._written]
             is_known = any(state.revision for state in states)
@@ -107,7 +107,7 @@ class StateFile:
             ]
             return max(states, key=lambda state: state.revision)
 
-    def update(self, change: Callable[[State], State]) -> None:
+    def update(self, change: Callable[[SavedState], SavedState]) -> None:
         """Replace the state with what `change` makes of it. A failure to write raises nothing."""
         with self._lock:
             old = self.read()
@@ -132,7 +132,7 @@ class StateFile:
         return None
 
 
-def spare_states(config_path: Path | None) -> list[State]:
+def spare_states(config_path: Path | None) -> list[SavedState]:
     """The spare copies of the state of the project that has this config file."""
     folder = _spare_folder(config_path)
     return list(_states_in(folder)) if folder else []
@@ -155,12 +155,12 @@ def _spare_folder(config_path: Path | None, create: bool = False) -> Path | None
     return None
 
 
-def _states_in(folder: Path) -> Iterator[State]:
+def _states_in(folder: Path) -> Iterator[SavedState]:
     for name in _NAMES:
         with suppress(OSError, ValueError), (folder / name).open("rb") as file:
             line = file.readline().removesuffix(b"\n")
             if int(line[:8], 16) == zlib.crc32(line[8:]):
-                yield decode_versioned(State, line[8:], _FORMAT)
+                yield decode_versioned(SavedState, line[8:], _FORMAT)
 
 
 def _write(folder: Path, revision: int, line: bytes) -> None:

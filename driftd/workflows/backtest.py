@@ -8,7 +8,7 @@ from driftd.detect import DetectorState
 from driftd.importers import (
     Scores,
 )
-from driftd.incidents import Incident, State, state_of
+from driftd.incidents import Incident, MonitorState, state_of
 from driftd.monitoring.replay import find_incidents
 from driftd.store import Store
 
@@ -31,7 +31,7 @@ class Replay:
         )
 
     @property
-    def state(self) -> State:
+    def state(self) -> MonitorState:
         return state_of([each for each in self.incidents if not each.ending], self.detector_state)
 
 

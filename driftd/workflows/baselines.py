@@ -41,8 +41,8 @@ def seal(
     """Update the baseline with these runs. If cases were filtered, replace only those cases."""
     entries = {(each.suite, each.target): each for each in earlier}
     fresh = [SuiteCounts.of(run) for run in runs]
-    for run, snapshot in zip(runs, fresh, strict=True):
-        if blank := [name for name, counts in snapshot.cases.items() if not counts.evaluated]:
+    for run, counts in zip(runs, fresh, strict=True):
+        if blank := [name for name, counts in counts.cases.items() if not counts.evaluated]:
             why = next(
                 s
                 for r in run.results
@@ -56,7 +56,7 @@ def seal(
             )
         old = entries.get((run.suite, run.target)) if is_filtered else None
         entries[run.suite, run.target] = replace(
-            snapshot, cases={**(old.cases if old else {}), **snapshot.cases}
+            counts, cases={**(old.cases if old else {}), **counts.cases}
         )
     write_atomically(path, baseline_text(list(entries.values())))
     return fresh

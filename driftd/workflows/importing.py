@@ -35,7 +35,7 @@ from driftd.importers import (
     read_runs,
     with_verdicts,
 )
-from driftd.incidents import State, state_of
+from driftd.incidents import MonitorState, state_of
 from driftd.monitoring.backfill import backfill
 from driftd.store import ImportResult, Store, gathering
 from driftd.workflows.backtest import replay
@@ -115,7 +115,9 @@ class Importer:
             notes.append(f"{plural(waiting, 'score')} will join a later run")
         return Imported(source, results, list(dict.fromkeys(notes)))
 
-    def state(self, suite: str, target: str, monitored: bool, most_results: float) -> State | None:
+    def state(
+        self, suite: str, target: str, monitored: bool, most_results: float
+    ) -> MonitorState | None:
         """The state at the end of a history, or None if it is too long to analyse now."""
         with self.store.session():
             known = {(s.suite, s.target, s.monitored): s for s in self.store.series.all()}

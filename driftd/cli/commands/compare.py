@@ -50,7 +50,7 @@ def _as_json(found: Matrix) -> Json:
         "recommendation": found.recommendation,
         "models": [
             {
-                "model": each.snapshot.target,
+                "model": each.counts.target,
                 "pass_rate": each.pass_rate,
                 "interval": each.interval,
                 "cost_usd": each.usd_per_result,

@@ -173,7 +173,7 @@ def _notes(each: MonitorStatus) -> list[str]:
         notes.append(f"{plural(each.waiting, 'result')} in no run yet; {needs}.")
     if each.fingerprint_method:
         notes.append(f"{each.fingerprint_method.text}.")
-    is_told = any(kind_of(incident).meaning == "blind" for incident in each.open_incidents)
+    is_told = any(kind_of(incident).meaning == "outage" for incident in each.open_incidents)
     if run and run.error and not is_told:
         notes.append(f"{plural(run.unknown, 'result')} of the last run unknown: {run.error}")
     return [f"{each.monitor} on {each.target}: {note}" for note in notes]

@@ -73,7 +73,7 @@ class Checks:
 
     def skip(self, place: Node, problem: str, count: int = 1) -> None:
         """Raises InputError unless the user has allowed skipping."""
-        if not self._source.leave.to_skip:
+        if not self._source.allowed.skipping:
             raise place.error(f"{problem}. {_SKIP}")
         self.skipped += count
 
@@ -138,7 +138,7 @@ class Checks:
             if kind == "llm-rubric" and wording and wording.value:
                 return wording, 'driftd cannot run "rubricPrompt"; put its words in the rubric'
         if kind == "python":
-            return None if self._source.leave.to_run_python else (node["type"], PYTHON_NOT_ALLOWED)
+            return None if self._source.allowed.python else (node["type"], PYTHON_NOT_ALLOWED)
         if is_code(node["value"].file_name or ""):
             return node["value"], "driftd cannot compute a value with code; write the value out"
         return None

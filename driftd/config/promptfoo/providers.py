@@ -85,7 +85,7 @@ class Providers:
         self._source, self._templates = source, templates
 
     def name(self, node: Node) -> str:
-        """With the model that a variable names. That is shown, so it is not masked."""
+        """With variables filled in. A name is shown, so their values are not taken for secrets."""
         secrets = {*self._source.secrets}
         try:
             return self._with_env(name) if "://" not in (name := name_of(node)) else name
@@ -195,7 +195,7 @@ class Providers:
         )
 
     def _python(self, target: Target, name: str, config: dict[str, Json], node: Node) -> Target:
-        if not self._source.leave.to_run_python:
+        if not self._source.allowed.python:
             raise ValueError(f"{PYTHON_NOT_ALLOWED}. Or {_INSTEAD}")
         function = python_function(self._source, node, name.removeprefix("python:"), "call_api")
         return replace(

@@ -25,11 +25,11 @@ _NOT_TEXT = re.compile(r".*\.(pdf|png|jpe?g|gif|webp|bmp|mp[34]|wav|ogg|webm|xls
 
 
 @dataclass(frozen=True)
-class Leave:
+class Allowed:
     """What the user has allowed, in driftd.yaml or on the command line."""
 
-    to_skip: bool = False
-    to_run_python: bool = False
+    skipping: bool = False
+    python: bool = False
 
 
 def is_promptfoo(data: Any) -> bool:
@@ -91,8 +91,8 @@ class Node:
 class Source:
     """Reads files and variables for one config. What it reads is sent to a model and is stored."""
 
-    def __init__(self, document: Document, root: Path, leave: Leave) -> None:
-        self.config, self.leave, self.folder = Node.of(document), leave, document.path.parent
+    def __init__(self, document: Document, root: Path, allowed: Allowed) -> None:
+        self.config, self.allowed, self.folder = Node.of(document), allowed, document.path.parent
         repository = (p for p in (self.folder, *self.folder.parents) if (p / ".git").exists())
         project = [root.resolve()] if (root / "driftd.yaml").exists() else []
         self._homes = [self.folder, *project, *[*repository][:1]]

@@ -17,7 +17,7 @@ from driftd.config.promptfoo.providers import (
     Providers,
     name_of,
 )
-from driftd.config.promptfoo.source import Leave, Node, Source
+from driftd.config.promptfoo.source import Allowed, Node, Source
 from driftd.config.promptfoo.templates import Templates, as_text, dump
 from driftd.config.promptfoo.tests import Test, own_provider, read_tests
 from driftd.core import (
@@ -56,8 +56,8 @@ _KEYS = {
 }
 
 
-def read_promptfoo(document: Document, root: Path, leave: Leave) -> list[Suite]:
-    source = Source(document, root, leave)
+def read_promptfoo(document: Document, root: Path, allowed: Allowed) -> list[Suite]:
+    source = Source(document, root, allowed)
     for key in map(str, document.data):
         if key in _UNSUPPORTED:
             raise source.config[key].error(f'driftd cannot run "{key}"; {_UNSUPPORTED[key]}')
