@@ -200,7 +200,7 @@ def test_naming_a_check_restarts_nothing(load):
         ("", "floors: {similarity: 0.5}", "no case has the check similar"),
         ("", "floors: {not_empty: 0.5}", "a built-in check is not a metric"),
         ("", "floors: {judge_agreement: 0.5}", "no case has a judged check"),
-        ("", "ceilings: {cost_usd: 1}", "has no price"),
+        ("", "ceilings: {cost_usd: 1}", "has no known cost"),
         ("", "ceilings: {output_tokens: 100}", "does not report it"),
         ("", "ceilings: {error: 10%}, ignore: [error]", None),
     ],

@@ -59,7 +59,7 @@ def test_a_call_is_sent_measured_and_stored_with_metrics_of_every_type(model, as
     assert ask(f"SELECT {', '.join(fields)} FROM calls") == [expected]
     types = [kind for (kind,) in ask("SELECT type FROM evaluations ORDER BY 1")]
     assert types == ["bool", "error", "float", "int", "none", "str"]
-    assert ask("SELECT passed FROM runs") == [(1,)]
+    assert ask("SELECT passed, unknown FROM runs") == [(0, 1)]
     assert ask("SELECT value FROM scores WHERE metric LIKE '%error'") == [(0.5,)]
 
 
