@@ -60,7 +60,8 @@ def test_a_call_is_sent_measured_and_stored_with_metrics_of_every_type(model, as
     types = [kind for (kind,) in ask("SELECT type FROM evaluations ORDER BY 1")]
     assert types == ["bool", "error", "float", "int", "none", "str"]
     assert ask("SELECT passed, unknown FROM runs") == [(0, 1)]
-    assert ask("SELECT value FROM scores WHERE metric LIKE '%error'") == [(0.5,)]
+    errors = ask("SELECT metric, value FROM scores WHERE metric LIKE '%error' ORDER BY 1")
+    assert errors == [("error", 1), ("my_error", 0.5)]
 
 
 def test_new_calls_continue_the_history_imported_from_promptvault(driftd, ask):
