@@ -92,10 +92,14 @@ def _moves(
         ), chosen AS (
             SELECT *, number >= split AS is_after FROM placed WHERE has_runs AND number
                 > if(number >= split, last, split - 1) - {_COMPARED_RUNS}
+        ), compared AS (
+            -- Each side is joined by itself, so that DuckDB skips the runs between them.
+            FROM measurements JOIN (FROM chosen WHERE is_after) USING (run) UNION ALL
+            FROM measurements JOIN (FROM chosen WHERE NOT is_after) USING (run)
         ), levels AS (
             SELECT suite, target, metric, case_key, is_after,
                 avg(if(metric IN ({amounts}), ln(greatest(value, 1e-9)), value)) AS level
-            FROM measurements JOIN chosen USING (run) GROUP BY GROUPING SETS (
+            FROM compared GROUP BY GROUPING SETS (
                 (suite, target, metric, is_after, run),
                 (suite, target, metric, is_after, run, case_key)
             ) HAVING grouping(case_key) = 1 OR metric = 'pass'
