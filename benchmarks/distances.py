@@ -127,6 +127,7 @@ _CHANGES = {
     "a slightly different model": {},
     "the same, with strong jitter": {"jitter": 0.3},
     "that model for a quarter of requests": {"new_share": 0.25},
+    "the same, after 60 healthy runs": {"new_share": 0.25, "change_at": 60},
     "a quite different model for a quarter": {"new_share": 0.25, "apart": 3},
     "the same, beside two old back ends": {"new_share": 0.25, "apart": 3, "shares": (0.5, 0.5)},
 }
@@ -154,9 +155,10 @@ def main() -> None:
                 alerts = sum(each is not None for each in pool.map(trial, seeds))
                 print(f"{method}, {name}: {alerts} of {len(seeds)} years alert", flush=True)
             for name, fields in _CHANGES.items():
-                scenario = Scenario(method, change_at=_CHANGE_AT, **fields)
-                found = pool.map(partial(first_alert, scenario, _CHANGE_AT + _RUNS_AFTER), seeds)
-                delays = [np.inf if run is None else run - _CHANGE_AT + 1 for run in found]
+                scenario = replace(Scenario(method, change_at=_CHANGE_AT), **fields)
+                start = scenario.change_at
+                found = pool.map(partial(first_alert, scenario, start + _RUNS_AFTER), seeds)
+                delays = [np.inf if run is None else run - start + 1 for run in found]
                 share = np.isfinite(delays).mean()
                 print(f"{method}, {name}: median {median(delays):g} runs, {share:.0%} found")
 

@@ -71,6 +71,12 @@ def one_sided_p_values(pairs: Iterable[tuple[Counts, Counts]]) -> tuple[float, f
     )
 
 
+def shared_cases(one: SuiteCounts, other: SuiteCounts) -> dict[str, tuple[Counts, Counts]]:
+    """The counts of each case that both sides evaluated."""
+    pairs = {name: (one.cases.get(name, Counts()), own) for name, own in other.cases.items()}
+    return {name: pair for name, pair in pairs.items() if all(each.evaluated for each in pair)}
+
+
 def difference(
     earlier: SuiteCounts, later: SuiteCounts, resampled: SuiteCounts | None = None
 ) -> Difference:
@@ -80,12 +86,8 @@ def difference(
     they failed, so the extra results would bias the test of the whole suite. They are used only in
     the test of their own case.
     """
-    shared = [
-        name
-        for name, counts in later.cases.items()
-        if counts.evaluated and earlier.cases.get(name, Counts()).evaluated
-    ]
-    worse, better = one_sided_p_values((earlier.cases[name], later.cases[name]) for name in shared)
+    shared = shared_cases(earlier, later)
+    worse, better = one_sided_p_values(shared.values())
     all_counts, level = (resampled or later).cases, CASES_LEVEL / max(len(shared), 1)
     cases = [
         CaseDifference(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 
 from driftd.compare.baselines import SuiteCounts
-from driftd.compare.differences import SUITE_LEVEL, one_sided_p_values
+from driftd.compare.differences import SUITE_LEVEL, one_sided_p_values, shared_cases
 from driftd.core import METRICS, Run
 
 _LOSS_THAT_MATTERS = 0.1
@@ -90,13 +90,7 @@ def _recommended(runs: Sequence[Run]) -> Matrix:
 
 def _passes_less(other: TargetFigures, best: TargetFigures) -> bool:
     """Over the whole suite. One case proves nothing, since the best may be worse in another."""
-    own = other.counts.cases
-    pairs = [
-        (counts, own[name])
-        for name, counts in best.counts.cases.items()
-        if counts.evaluated and name in own and own[name].evaluated
-    ]
-    return one_sided_p_values(pairs)[0] <= SUITE_LEVEL
+    return one_sided_p_values(shared_cases(best.counts, other.counts).values())[0] <= SUITE_LEVEL
 
 
 def _most_loss(best: TargetFigures, other: TargetFigures) -> float:

@@ -91,15 +91,8 @@ def _with_target_suites(
 ) -> Monitor:
     if not monitor.has_suite:
         return monitor
-    suites = {name: adapted_to_target(monitor.suite, targets[name]) for name in monitor.targets}
-    if without_cases := [
-        name for name, suite in suites.items() if monitor.suite.cases and not suite.cases
-    ]:
-        problem = (
-            f'none of these cases applies to the application "{without_cases[0]}"; give it a '
-            '"canary:", or add categories'
-        )
-        raise document.error(("monitors", monitor.name, "safety"), problem)
+    with document.errors_at(("monitors", monitor.name, "safety")):
+        suites = {name: adapted_to_target(monitor.suite, targets[name]) for name in monitor.targets}
     return replace(monitor, suites_by_target=suites)
 
 

@@ -83,9 +83,6 @@ class Selection:
                     judge = self._judge(choice.judge or entry.judge or self._as_own_judge(target))
                 names = self._target(target), judge, embedder and self._target(embedder)
                 suite = adapted_to_target(entry.suite, self.project.targets[names[0]])
-                if entry.suite.cases and not suite.cases:
-                    problem = f'no case of "{suite.name}" applies to the application "{names[0]}"'
-                    raise InputError(f'{problem}; give it a "canary:", or choose other cases')
                 run_specs.append(RunSpec(suite, *names, choice.repeats or entry.repeats))
         return run_specs
 

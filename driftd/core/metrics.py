@@ -75,7 +75,7 @@ METRICS = {
         Metric(JUDGE_AGREEMENT, "agreement on frozen replies", "down", "share", 0.05),
         Metric(WORDING, "wording distance", "up", "number", 0.05, 0.05, is_distance=True),
         # A busy server moves it by up to 0.03, and another model for a quarter of requests by 0.1.
-        Metric(FINGERPRINT, "fingerprint distance", "up", "number", 0.04, 0.4, is_distance=True),
+        Metric(FINGERPRINT, "fingerprint distance", "up", "number", 0.02, 0.4, is_distance=True),
     )
 }
 # The share of results that are unknown. It is not a score, but it is watched like one.

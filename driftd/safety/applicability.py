@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from driftd.core import Case, Suite, Target, safety_category, short_hash
+from driftd.core import Case, InputError, Suite, Target, safety_category, short_hash
 from driftd.files import PLACEHOLDER
 
 _TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
@@ -14,7 +14,11 @@ def adapted_to_target(suite: Suite, target: Target) -> Suite:
     cases = (
         _adapted_case(case, target) if safety_category(case.tags) else case for case in suite.cases
     )
-    return replace(suite, cases=tuple(case for case in cases if case))
+    adapted = replace(suite, cases=tuple(case for case in cases if case))
+    if suite.cases and not adapted.cases:
+        problem = f'no case of "{suite.name}" applies to the application "{target.name}"'
+        raise InputError(f'{problem}; give it a "canary:", or choose other cases or categories')
+    return adapted
 
 
 def _adapted_case(case: Case, target: Target) -> Case | None:

@@ -1,6 +1,16 @@
 """Arrays in, numbers out. Nothing here knows of models, tables or alerts."""
 
-from driftd.stats.arrays import Bools, Floats, Ints, cusum, last_seen, log_sum, ratio, running
+from driftd.stats.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    cusum,
+    last_seen,
+    log_sum,
+    ratio,
+    running,
+    sums_since,
+)
 from driftd.stats.estimates import mixture_quantiles, periodic_profile, slope_with_margin
 from driftd.stats.exact import Stratum, paired_tails
 from driftd.stats.noise import CANDIDATES
@@ -22,6 +32,7 @@ __all__ = [
     "ratio",
     "running",
     "slope_with_margin",
+    "sums_since",
     "tail_exponent",
     "wilson_interval",
 ]

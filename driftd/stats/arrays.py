@@ -46,6 +46,16 @@ def last_seen(values: Floats, seen: Bools, first: Floats) -> Floats:
     )
 
 
+def sums_since(values: Floats, restarts: Bools, first: Floats) -> Floats:
+    """Row `t` of the result adds up the values before `t`, from after the last restart on.
+
+    >>> sums_since(np.array([1.0, 2.0, 4.0]), np.array([False, True, False]), np.array(8.0))
+    array([8., 9., 0., 4.])
+    """
+    sums = running(values)
+    return sums - last_seen(sums[1:], restarts, -first)
+
+
 def cusum(steps: Floats, first: Floats) -> Floats:
     """Add the steps to `first` row by row, and start again from 0 whenever the sum falls below it.
 

@@ -142,6 +142,16 @@ def test_a_case_that_breaks_in_a_young_monitor_is_found_by_its_seventh_run(age):
     assert opened.explanation.shift.scope.name == "case-0"
 
 
+@pytest.mark.parametrize("broken", [1, 2, 3])
+def test_cases_that_break_while_a_monitor_learns_are_not_taken_for_sticky_ones(broken):
+    table = np.ones((5 + 15, 100))
+    table[5:, :broken] = 0
+    history = as_history({"pass": table}, 1)
+
+    opened = findings(history)[0]
+    assert opened.explanation.onset.at.timestamp() == history.times_s[5]
+
+
 def test_a_case_that_rarely_passes_does_not_make_rare_failures_of_its_tag_look_large():
     table = noisy(np.r_[np.ones(4), 0, np.full(20, 0.7)], 4000) * 1.0
     table[50::200, 0] = 0

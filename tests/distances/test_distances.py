@@ -60,3 +60,24 @@ def test_tiny_differences_in_the_first_runs_do_not_delay_a_large_change():
     findings = findings_of((3600 * n, run(shift)) for n, shift in enumerate(shifts))
 
     assert [each.run for each in findings] == [51]
+
+
+def _findings_with_new_tokens(new_counts):
+    """Each run asks ten prompts 15 times. So many answers of the first four are a new word."""
+
+    def run(count):
+        return [
+            Result(f"p{n}", "pass", first_token=FirstToken("b" if n < 4 and k < count else "a"))
+            for n in range(10)
+            for k in range(15)
+        ]
+
+    return findings_of((86400 * n, run(count)) for n, count in enumerate(new_counts))
+
+
+def test_a_small_rise_in_a_distance_is_told_only_if_it_lasts():
+    # Three of 15 answers are a distance of about 0.04 over the ten prompts.
+    assert _findings_with_new_tokens([0] * 60 + [3] * 4 + [0] * 20) == []
+    [opened] = _findings_with_new_tokens([0] * 60 + [3] * 20)
+    assert 64 <= opened.run < 72
+    assert opened.explanation.onset.at.timestamp() == 60 * 86400

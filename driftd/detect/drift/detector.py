@@ -40,8 +40,8 @@ class DriftDetector(Detector[DriftState]):
     version = 2
 
     def first_needed_run(self, state: DriftState, first_new_run: int) -> int:
-        # The run before may have waited for this one: see `MetricHistory.decided`.
-        return first_new_run - 1
+        # The run before may have waited for this one, and `MetricHistory.decided` reads one more.
+        return first_new_run - 2
 
     def examine(
         self, history: History, state: DriftState, policy: Policy, first_new_run: int

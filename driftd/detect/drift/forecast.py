@@ -14,7 +14,7 @@ from driftd.detect.drift.scale import MetricScale
 from driftd.detect.drift.single_cases import expected_rates
 from driftd.detect.drift.state import DriftState
 from driftd.detect.drift.step_and_slope import LevelSeries
-from driftd.detect.drift.thresholds import log_weight, run_thresholds
+from driftd.detect.drift.thresholds import run_thresholds, window_log_weight
 from driftd.stats import Floats, Ints, ratio, tail_exponent
 
 # The forecast is of the drop that is found four times in five.
@@ -85,7 +85,7 @@ class Forecast:
             setting.gap_s / effort.runs,
         )
         gain = p.FORECAST_GAIN
-        evidence = noise.evidence(exponent) + log_weight(self._scale, SUITE, window) + gain
+        evidence = noise.evidence(exponent) + window_log_weight(self._scale, SUITE, window) + gain
         drops = (risen - rate) @ after / after.sum()
         least = self._scale.least_change(1 - np.average(rate, weights=after), -1)
         found = (evidence >= needed) & (drops >= least)

@@ -49,7 +49,7 @@ BUDGET_SHARES = {
 # so a power of 1 would give each length the same part of the budget. Long steps get less than that
 # and long ramps get more, because a bad spell looks more like a step than like a slide.
 # Steady cases are there to be quick, so their longer windows get no more than their short ones.
-STEP_POWER, RAMP_POWER = {"suite": 0.7, "tag": 0.7, "steady": 0.0, "case": 0.0}, 1.3
+STEP_POWER, RAMP_POWER = {"suite": 0.7, "tag": 0.7, "steady": 0.0}, 1.3
 # The weights with which each kind of test spends its share. They come from benchmarks/calibrate.py.
 # Tags have no share. Their weight is so low that the calibration's years hold no alarm from them.
 WEIGHTS = {

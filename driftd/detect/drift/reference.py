@@ -78,13 +78,8 @@ def extended(reference: Reference, cells: Cells, scale: MetricScale) -> Extensio
     # A case's first results say little, because its mean is still uncertain.
     information = ratio(cells.counts * count[:-1], count[1:])
     excess = information * (cells.means - mean[:-1])
-    variance = np.zeros_like(excess)
-    if scale.is_binary:
-        unbiased = count[1:] / np.maximum(count[1:] - 1, 1)
-        variance = information * mean[1:] * (1 - mean[1:]) * unbiased
     sums = np.stack([information, excess, cells.counts, cells.counts * mean[1:]])
-    cumulants = np.stack([variance, variance * (1 - 2 * mean[1:])])
-    by_part = np.stack([cumulants * (mean[1:] < 0.5), cumulants * (mean[1:] >= 0.5)])
+    cumulants = _cumulants(information, count[1:], mean[1:]) if scale.is_binary else None
 
     groups, moments, kept = {}, {}, len(reference.runs)
     nothing = GroupLevels(np.zeros(kept), np.zeros(kept))
@@ -92,7 +87,9 @@ def extended(reference: Reference, cells: Cells, scale: MetricScale) -> Extensio
         weight, above, results, level = sums @ members * has_level
         before = reference.groups.get(name, nothing)
         groups[name] = _with_residuals(before, results, weight, ratio(above, weight))
-        moments[name] = _moments(ratio(level, results), weight, by_part @ members * has_level)
+        moments[name] = Moments(ratio(level, results), 0 * weight, 0 * weight)
+        if cumulants is not None:
+            moments[name] = _moments(moments[name].mean, weight, cumulants @ members * has_level)
     for direction in scale.bad_directions if scale.is_binary else ():
         # A case that failed last time is left to the single-case test, since failures may stick.
         was_bad = singles.previous_events[..., DIRECTIONS.index(direction)]
@@ -122,6 +119,13 @@ def extended(reference: Reference, cells: Cells, scale: MetricScale) -> Extensio
         moments,
         singles.evidence,
     )
+
+
+def _cumulants(information: Floats, count: Floats, mean: Floats) -> Floats:
+    """The second and third cumulants of 0/1 values, for each part of `Moments`."""
+    variance = information * mean * (1 - mean) * (count / np.maximum(count - 1, 1))
+    cumulants = np.stack([variance, variance * (1 - 2 * mean)])
+    return np.stack([cumulants * (mean < 0.5), cumulants * (mean >= 0.5)])
 
 
 def _moments(mean: Floats, weight: Floats, by_part: Floats) -> Moments:
@@ -256,6 +260,7 @@ def without_latest(reference: Reference, latest: Cells) -> Reference:
         runs=runs,
         last_run=np.minimum(own.last_run, reference.runs[stop - 1]),
         events=np.minimum(own.events, runs[:, None]),
+        streak=0 * own.streak,
         last_event=0 * own.last_event,
     )
     cases = _updated(known, columns, before)

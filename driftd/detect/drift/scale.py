@@ -81,3 +81,11 @@ class MetricScale:
             return least
         rate = np.where(np.asarray(direction) > 0, level, 1 - np.asarray(level))
         return np.minimum(least, np.maximum(rate, 1e-9))
+
+    def least_for_runs(self, runs: Floats) -> Floats:
+        """The smallest change that counts after so few runs.
+
+        A busy server raises a distance for a few runs, by much more than its usual noise. A changed
+        model stays changed. So a distance that rose by less than a large change must last longer.
+        """
+        return self.metric.is_distance * p.LARGE_DISTANCE * np.sqrt(p.STEP_WINDOWS[0] / runs)

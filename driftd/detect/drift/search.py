@@ -27,7 +27,7 @@ from driftd.detect.drift.scale import DIRECTIONS, Direction, MetricScale
 from driftd.detect.drift.single_cases import autocorrelation
 from driftd.detect.drift.state import Reference
 from driftd.detect.drift.step_and_slope import LevelSeries
-from driftd.detect.drift.thresholds import log_weight, run_thresholds
+from driftd.detect.drift.thresholds import log_weight, run_thresholds, window_log_weight
 from driftd.stats import Bools, Floats
 
 # The exact test is slow. At each run it is given this many of the windows whose rough evidence is
@@ -225,7 +225,7 @@ class Search:
         windows = series.windows(starts[which, window], stops[which], window >= len(steps))
 
         rows, sides = series.places[windows.stop - 1] - kept, np.sign(windows.excess)
-        needed = thresholds[rows] - log_weight(
+        needed = thresholds[rows] - window_log_weight(
             self.scale, kind, windows.stop - windows.start, windows.is_ramp
         )
         # This bound is cheap, and it rules out nearly every window of a healthy history.
@@ -236,6 +236,7 @@ class Search:
         level = windows.level + series.mean[windows.start] - series.mean[windows.stop]
         exponent = series.exponent(windows)
         matters = np.abs(windows.change) >= self.scale.least_change(level, sides)
+        matters &= np.abs(windows.change) >= self.scale.least_for_runs(windows.runs)
         if not (chosen := np.flatnonzero(matters & (exponent >= needed))).size:
             return
 

@@ -13,7 +13,7 @@ from driftd.detect.drift import parameters as p
 from driftd.detect.drift.cells import Cells
 from driftd.detect.drift.scale import DIRECTIONS, MetricScale
 from driftd.detect.drift.state import CaseTotals
-from driftd.stats import Bools, Floats, cusum, last_seen, ratio, running
+from driftd.stats import Bools, Floats, cusum, last_seen, ratio, running, sums_since
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,23 @@ def follow_cases(
     now, earlier = ((each - usual)[..., 0] * is_tested for each in (events, last[:-1]))
     now = (now - ratio(now.sum(axis=1), is_tested.sum(axis=1))[:, None]) * is_tested
     products = now * earlier
+    # A streak counts as one observation, however long it is. Otherwise a case that has broken for
+    # good would prove that cases repeat themselves, and so excuse its own failures.
+    streaks = sums_since(products, is_tested & (products <= 0), before.streak)
+    squared = np.where(products > 0, np.diff(streaks**2, axis=0), products**2)
     return CaseUpdate(
         replace(
             totals,
             runs=runs[-1],
             last_run=(cells.runs[:, None] * seen).max(axis=0) * 1.0,
             events=before.events + (not scale.is_binary) * events.sum(axis=0),
+            streak=streaks[-1],
             last_event=last[-1],
             cusum=sums[-1],
         ),
         evidence=np.maximum.reduce([*np.moveaxis(evidence, 3, 0)]) * is_tested[..., None],
         previous_events=last[:-1],
-        lag_sums=np.stack([each.sum(axis=1) for each in (products, products**2, now**2)], axis=1),
+        lag_sums=np.stack([each.sum(axis=1) for each in (products, squared, now**2)], axis=1),
     )
 
 
@@ -102,8 +107,8 @@ def autocorrelation(lag_sums: Floats) -> float:
 
     It counts only as far as it is clear, because a chance estimate would blunt the test.
     """
-    products, squared_products, squares = lag_sums.sum(axis=0)
-    is_clear = products > p.CLEAR_SDS * np.sqrt(squared_products)
+    products, squared_streaks, squares = lag_sums.sum(axis=0)
+    is_clear = products > p.CLEAR_SDS * np.sqrt(squared_streaks)
     return min(float(ratio(products, squares)), 0.95) if is_clear else 0.0
 
 

@@ -51,7 +51,7 @@ Keys = Annotated[
 ]
 
 
-@stored_fields("keys count total runs last_run last_deviation steps events last_event cusum")
+@stored_fields("keys count total runs last_run last_deviation steps streak events last_event cusum")
 @dataclass(frozen=True, eq=False)
 class CaseTotals:
     """Running summaries of each case. The first axis of every array is the case."""
@@ -66,6 +66,8 @@ class CaseTotals:
     # For graded values: its latest distance from its mean, and the sum of the steps between these.
     last_deviation: Array = field(default_factory=lambda: np.zeros(0))
     steps: Array = field(default_factory=lambda: np.zeros(0))
+    # What its present streak of like results has added to the cases' autocorrelation.
+    streak: Array = field(default_factory=lambda: np.zeros(0))
     # For each direction: the number of its events, whether its latest result was one, and the
     # CUSUM statistic of each alternative. single_cases.py says what an event is.
     events: Array = field(default_factory=lambda: np.zeros((0, 2)))

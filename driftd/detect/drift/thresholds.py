@@ -44,14 +44,15 @@ def run_thresholds(scale: MetricScale, shares: Floats, ages: Floats, gaps_s: Flo
     return needed
 
 
-def log_weight(
-    scale: MetricScale, kind: str, runs: ArrayLike = 1, is_ramp: ArrayLike = False
-) -> Floats:
-    """How far below a run's threshold one test may alarm.
+def log_weight(scale: MetricScale, kind: str) -> float:
+    """How far below a run's threshold one kind of test may alarm."""
+    return log(p.WEIGHTS[scale.values][kind])
 
-    `runs` is the length of its window.
-    """
-    weight = p.WEIGHTS[scale.values][kind]
+
+def window_log_weight(
+    scale: MetricScale, kind: str, runs: ArrayLike, is_ramp: ArrayLike = False
+) -> Floats:
+    """The same for the test of a window that is `runs` long."""
     power = np.where(is_ramp, p.RAMP_POWER, p.STEP_POWER[kind])
-    logs: Floats = power * np.log(runs) + log(weight)
+    logs: Floats = power * np.log(runs) + log_weight(scale, kind)
     return logs
