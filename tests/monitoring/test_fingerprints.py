@@ -91,6 +91,17 @@ def test_what_the_endpoint_supports_is_remembered_between_ticks(watching):
     assert [*last_run.values()] == [15] * 10
 
 
+def test_a_run_that_is_due_right_after_a_reload_does_not_search_for_a_method_again(watching):
+    watching.advance(2, serving("a", logprobs=0))
+    old, calls = watching.service, len(watching.model.requests)
+
+    watching.restart()
+    watching.service.take_over_from(old)
+    watching.advance(1)
+
+    assert len(watching.model.requests) - calls == 150
+
+
 def test_old_back_ends_are_tolerated_and_a_new_one_for_a_quarter_of_requests_is_seen(watching):
     watching.advance(20, serving(*"aab"))
     assert (state(watching), watching.told) == ("steady", [])

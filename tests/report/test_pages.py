@@ -243,3 +243,15 @@ def test_odd_histories_are_drawn_without_a_nan(driftd, rows):
 
     assert (outcome.code, "<svg" in monitor_page(Path("out")).read_text()) == (0, True)
     assert re.findall(r"\b(?:nan|inf|None)\b", everything(Path("out"))) == []
+
+
+def test_the_overview_does_not_say_that_no_drift_was_found_after_an_incident_has_ended(world):
+    world.configure()
+    world.advance(12, failing(0))
+    assert "No drift was found" in page_text(published(world))
+
+    world.advance(4, failing(6))
+    world.advance(12, failing(0))
+    text = page_text(published(world))
+
+    assert ("No incident is open" in text, "No drift was found" in text) == (True, False)

@@ -37,7 +37,7 @@ class DriftDetector(Detector[DriftState]):
 
     name = "drift"
     state_type = DriftState
-    version = 2
+    version = 3
 
     def first_needed_run(self, state: DriftState, first_new_run: int) -> int:
         # The run before may have waited for this one, and `MetricHistory.decided` reads one more.
