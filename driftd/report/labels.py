@@ -69,7 +69,7 @@ def stretch(first_s: float, last_s: float) -> str:
     ('1 Jan 1970 00:00 UTC', '1 Jan 1970 to 10 Jan 1970')
     """
     span = timedelta(seconds=abs(last_s - first_s))
-    ends = (moment_text(from_epoch(each), span) for each in (first_s, last_s))
+    ends = (moment_text(from_epoch(each), span) for each in dict.fromkeys((first_s, last_s)))
     return " to ".join(dict.fromkeys(ends))
 
 

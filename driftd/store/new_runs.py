@@ -27,10 +27,10 @@ def add_run(db: Database, run: Run) -> None:
     """Store a run in one transaction. A run that is already stored is left as it is."""
     with db.transaction():
         series = SeriesTable(db).get_or_create(run.suite, run.target, run.monitored)
-        sql = "SELECT max(key) FILTER (series = ?), bool_or(id = ?) FROM runs"
-        [(previous, is_stored)] = db.rows(sql, series.id, run.id)
-        if is_stored:
+        # The time lets DuckDB skip the ids of nearly all runs.
+        if db.rows("SELECT 1 FROM runs WHERE started_at = ? AND id = ?", run.started_at, run.id):
             return
+        [(previous,)] = db.rows("SELECT max(key) FROM runs WHERE series = ?", series.id)
         key = next_run_key(db)
         cases = case_keys(db, series, {(r.case, r.version): r.tags for r in run.results})
         update_lineages(db, series, key, run, cases)

@@ -23,15 +23,19 @@ def examples_of_cases(
     with db.session():
         among = _among(db, series, runs)
         # One result of each status stands for a run, in which a pool may have thousands.
-        chosen = f"""SELECT * EXCLUDE (status, failed_at) FROM (
-                SELECT *, max(number) FILTER (status = 'fail') OVER (PARTITION BY id) AS failed_at
+        chosen = f"""WITH own AS MATERIALIZED (
                 FROM (
                     SELECT run, case_key, status, min(repeat) AS repeat FROM results
                     WHERE {among} GROUP BY ALL
                 ) {_OF_CASES}
-            ) QUALIFY row_number() OVER (PARTITION BY id, status, number <= failed_at
-                ORDER BY number DESC, repeat) = 1
-            AND (status != 'unknown' OR number = max(number) OVER (PARTITION BY id))"""
+            )
+            SELECT id, unnest(arg_max(
+                struct_pack(run, case_key, repeat, number, started_at), number
+            )) FROM own JOIN (
+                SELECT id, max(number) FILTER (status = 'fail') AS failed_at, max(number) AS latest
+                FROM own GROUP BY id
+            ) USING (id) WHERE status != 'unknown' OR number = latest
+            GROUP BY id, status, number <= failed_at"""
         return _with_texts(db, chosen, among, series, runs, cases, "pass")
 
 
