@@ -79,7 +79,9 @@ def source_of(project: Project, part: Part, pair: SeriesKey) -> tuple[object, ..
         return ()
     target = _target_of(project, part, pair)
     if target is None:
-        return (pair[1],)
+        # Imported scores name their model. Live traffic names an environment, such as "production".
+        monitor = project.monitors.get(pair[0])
+        return pair if monitor and monitor.feed.window else (pair[1],)
     if part == "endpoint":
         return (target.endpoint,)
     if part == "account":

@@ -17,7 +17,7 @@ from driftd.checks import (  # noqa: F401
     text,
     tools,
 )
-from driftd.checks.anchors import Anchor, agreement, refreshed_anchors
+from driftd.checks.anchors import MOST_ANCHORS, Anchor, agreement, can_be_anchor, refreshed_anchors
 from driftd.checks.base import (
     CHECKS,
     Check,
@@ -49,6 +49,7 @@ __all__ = [
     "CHECKS",
     "CHECK_REVISIONS",
     "METRIC_REVISIONS",
+    "MOST_ANCHORS",
     "READING",
     "UNSEEN_CALLS",
     "Anchor",
@@ -64,6 +65,7 @@ __all__ = [
     "agreement",
     "build",
     "by_check",
+    "can_be_anchor",
     "check",
     "comparable_values",
     "cosine",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from driftd.checks.judge import needs_judge
-from driftd.core import Run, Score, Suite, ToolCall, is_judged, stored_fields
+from driftd.core import Case, Run, Score, Suite, ToolCall, is_judged, stored_fields
 
 # Each anchor costs one call to the judge in every run.
 MOST_ANCHORS = 10
@@ -28,16 +28,15 @@ def judged_scores(scores: Sequence[Score]) -> tuple[Score, ...]:
     return tuple(each for each in scores if is_judged(each.label))
 
 
+def can_be_anchor(case: Case) -> bool:
+    """A case with several turns cannot. Only its last reply is stored, and not the conversation."""
+    return not (case.script or case.tool_results) and any(map(needs_judge, case.checks))
+
+
 def refreshed_anchors(anchors: Sequence[Anchor], suite: Suite, run: Run) -> list[Anchor]:
     """Keep the anchors whose case and judge are unchanged, and add new ones from the run."""
     versions = {result.case: result.version for result in run.results}
-    # Cases with several turns are left out. Only their last reply is stored, so the conversation
-    # cannot be rebuilt.
-    usable = {
-        case.id
-        for case in suite.cases
-        if not (case.script or case.tool_results) and any(map(needs_judge, case.checks))
-    }
+    usable = {case.id for case in suite.cases if can_be_anchor(case)}
     kept = {
         a.case: a
         for a in anchors

@@ -104,7 +104,8 @@ def read_monitor(
     judge = (entry.judge or file.judge) if any(map(needs_judge, checks)) else None
     if any(map(needs_judge, checks)) and not judge:
         fix = (
-            'name a target with "judge:", because a model that grades itself can hide its own drift'
+            'name a target with "judge:". A monitor takes no judge from its suite, and does not let'
+            " a model grade itself, which could hide its drift"
         )
         raise document.error(at, f"its suite has judged checks; {fix}")
     if any(map(needs_embedder, checks)) and not file.embedder:

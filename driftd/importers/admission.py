@@ -83,12 +83,12 @@ class Admission:
 
     def _check_values(self, arrival: Arrival) -> str | None:
         given, metrics = arrival.metrics, dict[str, float]()
-        for name, value in given.items():
-            name = "pass" if name == self.feed.pass_metric else name
+        for given_as, value in given.items():
+            name = "pass" if given_as == self.feed.pass_metric else given_as
             if isnan(value) or (name == ERRORS.name and value == 1):
                 arrival.error = arrival.error or "a score has no value"
             elif fault := self._fault_of(name, value):
-                return fault
+                return fault + f" (`pass_metric` is {given_as})" * (name != given_as)
             elif name != ERRORS.name:
                 metrics[name] = value
         arrival.metrics = {} if arrival.error else metrics

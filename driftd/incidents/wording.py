@@ -19,6 +19,7 @@ from driftd.core import (
     Scope,
     metric_named,
     one_line,
+    plural,
     spoken_duration,
 )
 from driftd.incidents.figures import (
@@ -146,6 +147,9 @@ def _drift_summary(incident: Incident, is_fresh: bool) -> str:
     shift, onset = explanation.followed if now else explanation.shift, explanation.onset.at
     movement = movement_text(metric, shift.before, now.value if now else shift.after.value)
     moved = f"{name_text(metric.label)}{scope_text(shift.scope)} {movement}"
+    if shift.scope.kind == "case":
+        others = sum(each.name != shift.scope.name for each in explanation.cases)
+        moved += f" (and {plural(others, 'more case')})" * bool(others)
     cause = explanation.cause[0] if explanation.cause else None
     if cause == "judge" or incident.metric == JUDGE_AGREEMENT:
         moved = f"the judge changed, not the model: {moved}"
@@ -224,7 +228,7 @@ def _drift_facts(incident: Incident) -> Facts:
     ):
         lines["Tags"] = _movements(metric, tags)
     if explanation.checks:
-        lines["Checks"] = _checks_text(explanation.checks)
+        lines["Checks"] = _checks_text(incident)
     if explanation.events:
         lines["Also changed"] = "; ".join(map(event_text, explanation.events))
     return tuple(lines.items())
@@ -252,12 +256,18 @@ def _movements(metric: Metric, parts: tuple[Attribution, ...]) -> str:
     )
 
 
-def _checks_text(checks: tuple[Attribution, ...]) -> str:
+def _checks_text(incident: Incident) -> str:
     """Their levels may be of other cases and runs than the headline's, so only shares are given."""
-    return ", ".join(
-        f"{name_text(each.name)} fails" + f" ({each.share:.0%} of new failures)" * (len(checks) > 1)
-        for each in checks[:_NAMED_CASES]
+    checks = incident.latest.checks[:_NAMED_CASES]
+    whole = "new failures" if incident.latest == incident.opening else "the latest drop"
+    # A check is named only if it has a tenth of the failures.
+    is_cut = sum(each.share for each in checks) < 0.9
+    named = (
+        f"{name_text(each.name)} fails"
+        + f" ({each.share:.0%} of {whole})" * (len(checks) > 1 or is_cut)
+        for each in checks
     )
+    return ", ".join(named) + ", and more" * is_cut
 
 
 def _and_more(cases: tuple[Attribution, ...]) -> str:

@@ -47,8 +47,7 @@ def analyse_new_runs(
             continue
         try:
             if monitor.is_fed and series.id in waiting:
-                window = monitor.feed.window or DEFAULT_WINDOW
-                gathering.close_windows(store.database, series, window, now)
+                _close_windows(store, monitor, series, now)
                 series = store.series.get_or_create(*pair, monitored=True)
             if series.analysed_count < series.run_count:
                 analysed[pair] = _analyse(project, store, series, now)
@@ -58,6 +57,14 @@ def analyse_new_runs(
             _record_outcome(project, store, series, error, now)
     note_model_changes(project, store, analysed)
     return analysed
+
+
+def _close_windows(store: Store, monitor: Monitor, series: Series, now: datetime) -> None:
+    window, name = monitor.feed.window or DEFAULT_WINDOW, monitor.feed.pass_metric
+    # An incident from before the metric was made `pass` has the healthy reference. It needs further
+    # scores under the old name, or it could neither worsen nor recover.
+    is_open = name != "pass" and any(i.metric == name for i in store.incidents.open_in(series))
+    gathering.close_windows(store.database, series, window, now, name if is_open else None)
 
 
 def _analyse(project: Project, store: Store, series: Series, now: datetime) -> datetime | None:

@@ -30,6 +30,9 @@ def with_level_now(history: History, incident: Incident) -> Incident:
     if runs[-1].at <= found_at:
         return incident.as_found()
     since = [run for run in runs if run.at >= incident.latest.onset.at]
-    known = incident.now or Level(shift.after.value, found_at, 1)
+    if incident.now and not any(run.count for run in since if run.at > incident.now.at):
+        # Measuring again would use fewer and fewer runs, as those with a value leave the latest.
+        return replace(incident, now=replace(incident.now, is_current=bool(runs[-1].count)))
+    known = Level(shift.after.value, found_at, 1)
     now = level_now(metric_named(incident.metric), since) or replace(known, is_current=False)
     return replace(incident, now=now)

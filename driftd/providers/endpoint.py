@@ -41,6 +41,9 @@ class Endpoint:
             self.headers[preset.key_header] = scheme + secrets.require(key_env, owner)
         for header, name in target.headers_env.items():
             self.headers[header] = secrets.require(name, owner)
+        # A key may also be part of the address.
+        address = urlsplit(self.url)
+        self._has_key = bool(self.headers or self._key_command or address.username or address.query)
 
     def _usual_key_env(self, target: Target, preset: Preset, secrets: Secrets) -> str | None:
         if preset.key_header in target.headers:
@@ -62,7 +65,7 @@ class Endpoint:
             sent = {**self.headers, **(headers or {})}
             sent |= {"Authorization": f"Bearer {key}"} if key else {}
             response = self._http.post_json(url, body, sent, self._timeout_s)
-            raise_for_failure(response, self._redact)
+            raise_for_failure(response, self._redact, self._has_key)
             if key and self._key_command:
                 self._key_command.confirm(key)
             return response

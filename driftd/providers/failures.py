@@ -24,6 +24,7 @@ _MESSAGE_PREFIXES: dict[Failure, str] = {
     "key": "the key was rejected, ",
     "quota": "the quota is spent, ",
 }
+_NO_KEY = 'no key was sent; name its variable with "api_key_env". '
 
 
 class ModelBehaviourError(Exception):
@@ -43,7 +44,7 @@ class HttpError(CallError):
     status = 0
 
 
-def raise_for_failure(response: Response, redact: Redactor) -> None:
+def raise_for_failure(response: Response, redact: Redactor, has_key: bool) -> None:
     status = response.status
     if 200 <= status < 300 and b'"error"' not in response.body:
         return
@@ -62,8 +63,9 @@ def raise_for_failure(response: Response, redact: Redactor) -> None:
         failure = "rejected"
     if 300 <= status < 400:
         said = "redirects are not followed; set base_url to the final address"
+    prefix = _NO_KEY if failure == "key" and not has_key else _MESSAGE_PREFIXES.get(failure, "")
     # Mask secrets before shortening. Otherwise half of a key could remain and not be recognised.
-    message = f"{_MESSAGE_PREFIXES.get(failure, '')}HTTP {status}: {one_line(redact(said), 300)}"
+    message = f"{prefix}HTTP {status}: {one_line(redact(said), 300)}"
     wait_s = response.retry_after_s
     raised = HttpError(failure, message.rstrip(": "), _delay_s(error) if wait_s is None else wait_s)
     raised.status = status

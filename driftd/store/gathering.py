@@ -19,11 +19,14 @@ _APART = timedelta(milliseconds=1)
 _OF_ITS_CALL = ("served_model", "trace_id", "prompt", "reply")
 
 
-def close_windows(db: Database, series: Series, window: timedelta, now: datetime) -> None:
+def close_windows(
+    db: Database, series: Series, window: timedelta, now: datetime, pass_also_as: str | None = None
+) -> None:
     """Add the runs of the windows that have ended, after all stored runs.
 
     Detectors never read a run twice, so late results join the next run. If no other result comes
-    for a whole window, they are a run by themselves.
+    for a whole window, they are a run by themselves. The scores of `pass` are stored a second time
+    under the name `pass_also_as`.
     """
     length_s, now_s = window.total_seconds(), now.timestamp()
     closed_s = now_s - min(max(length_s / 10, _GRACE_S[0]), _GRACE_S[1])
@@ -47,7 +50,15 @@ def close_windows(db: Database, series: Series, window: timedelta, now: datetime
             for each in runs:
                 start = max(from_epoch(each.start_s), end, start + _APART)
                 spans.append((start, max(from_epoch(each.end_s), start)))
+            first_key = next_run_key(db)
             _add_runs(db, series, runs, spans, count)
+            if pass_also_as:
+                db.change(
+                    "INSERT INTO measurements SELECT * REPLACE (? AS metric) FROM measurements"
+                    " WHERE run >= ? AND metric = 'pass'",
+                    pass_also_as,
+                    first_key,
+                )
             sql = "UPDATE series SET run_count = run_count + ?, gathered_at = ? WHERE id = ?"
             db.change(sql, len(runs), now, series.id)
 

@@ -1,13 +1,15 @@
 """What a monitor can detect, and what that costs."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from math import prod
 
 import numpy as np
 
-from driftd.core import DAY_S, FingerprintKind, Monitor, Project, Usage
+from driftd.checks import MOST_ANCHORS, can_be_anchor, needs_embedder, needs_judge
+from driftd.core import DAY_S, Case, CheckSpec, FingerprintKind, Monitor, Project, Usage
 from driftd.detect import DRIFT, Effort, Forecast, pooled, typical_forecast
 from driftd.providers import cost_usd
 from driftd.runner import HISTOGRAM_CALLS, LOGPROB_CALLS, applies_to
@@ -20,6 +22,8 @@ _COSTED_RUNS = 20
 _CHARACTERS_PER_TOKEN = 4
 _ASSUMED_OUTPUT_TOKENS = 300
 _FINGERPRINT_CALL = Usage(20, 1)
+# The judge's instructions with a criterion, and its verdict.
+_INSTRUCTION_TOKENS, _VERDICT_TOKENS = 150, 50
 
 
 @dataclass(frozen=True)
@@ -104,18 +108,21 @@ def plan(project: Project, store: Store, monitor: Monitor, target: str, now: dat
     own_runs = series.run_count if series and forecast else 0
     if forecast is None:
         forecast = typical_forecast(cases, monitor.repeats, per_day, monitor.policy)
-    per_pass = float(np.mean(costs)) * cases if costs else _estimated_cost(project, monitor, target)
-    turns = sum(1 + len(case.script) for case in monitor.suite.cases)
     options = []
     for effort in _EFFORTS:
-        passes = HORIZON_DAYS["month"] * per_day * effort.runs * monitor.repeats * effort.repeats
+        runs, repeats = (
+            HORIZON_DAYS["month"] * per_day * effort.runs,
+            monitor.repeats * effort.repeats,
+        )
+        calls = _calls_of_a_run(project, monitor, target, repeats)
+        per_run = float(np.mean(costs)) * cases * repeats if costs else _total_cost(project, calls)
         options.append(
             PlanOption(
                 runs_per_day=per_day * effort.runs,
-                repeats=monitor.repeats * effort.repeats,
+                repeats=repeats,
                 drops=_drops(forecast, per_day, effort),
-                calls_per_month=round(passes * turns),
-                usd_per_month=None if per_pass is None else passes * per_pass,
+                calls_per_month=round(runs * sum(each.count for each in calls)),
+                usd_per_month=None if per_run is None else runs * per_run,
             )
         )
     return Plan(monitor.name, target, cases, own_runs, bool(costs), options)
@@ -150,17 +157,48 @@ def _drops(forecast: Forecast, per_day: float, effort: Effort) -> dict[str, floa
     return drops
 
 
-def _estimated_cost(project: Project, monitor: Monitor, name: str) -> float | None:
-    """Estimate the cost of one pass over the suite, from the length of its prompts."""
-    target, cases = project.targets[name], monitor.suite.cases
+@dataclass(frozen=True)
+class _Calls:
+    """Calls to one target, and the estimated size of each."""
+
+    target: str
+    count: int
+    usage: Usage
+
+
+def _calls_of_a_run(project: Project, monitor: Monitor, name: str, repeats: int) -> list[_Calls]:
+    """Those to the model, the judge and the embedder. Sizes follow from the prompts' length."""
+    cases, system = monitor.suite.cases, project.targets[name].system
     sent = sum(
-        len(json.dumps([target.system, c.messages, c.script, c.params], ensure_ascii=False))
-        for c in cases
+        len(json.dumps([system, c.messages, c.script, c.params], ensure_ascii=False)) for c in cases
     )
+    prompt, reply = sent // _CHARACTERS_PER_TOKEN // len(cases), _ASSUMED_OUTPUT_TOKENS
     turns = sum(1 + len(case.script) for case in cases)
-    one_call = Usage(sent // _CHARACTERS_PER_TOKEN // len(cases), _ASSUMED_OUTPUT_TOKENS)
-    cost = _cost_of(project, name, one_call)
-    return None if cost is None else cost * turns
+    calls = [_Calls(name, repeats * turns, Usage(prompt, reply))]
+    if monitor.judge:
+        anchored = [*filter(can_be_anchor, cases)][:MOST_ANCHORS]
+        count = repeats * _count_checks(cases, needs_judge) + _count_checks(anchored, needs_judge)
+        usage = Usage(prompt + reply + _INSTRUCTION_TOKENS, _VERDICT_TOKENS)
+        calls.append(_Calls(monitor.judge, count, usage))
+    if monitor.embedder:
+        # A call holds the reply and the text that it is compared with.
+        count = repeats * _count_checks(cases, needs_embedder)
+        calls.append(_Calls(monitor.embedder, count, Usage(2 * reply, 0)))
+    return calls
+
+
+def _count_checks(cases: Sequence[Case], is_wanted: Callable[[CheckSpec], bool]) -> int:
+    return sum(is_wanted(check) for case in cases for check in case.checks)
+
+
+def _total_cost(project: Project, calls: Sequence[_Calls]) -> float | None:
+    """None if one of the targets has no price."""
+    total = 0.0
+    for each in calls:
+        if (cost := _cost_of(project, each.target, each.usage)) is None:
+            return None
+        total += each.count * cost
+    return total
 
 
 def _cost_of(project: Project, name: str, call: Usage) -> float | None:

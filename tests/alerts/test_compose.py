@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from driftd.incidents import facts
 from tests.support.servers import Answer
-from tests.support.world import BROKEN, HEALTHY, with_open_drift, yes_suite
+from tests.support.world import BROKEN, HEALTHY, failing, with_open_drift, yes_suite
 
 
 @pytest.fixture
@@ -61,3 +62,26 @@ def test_an_alert_never_quotes_a_judge_that_quotes_the_reply(world):
 
     assert world.told == ["opened"]
     assert "ZEBRA" not in json.dumps(world.hook.bodies)
+
+
+def test_the_headline_says_so_when_a_second_case_broke_with_the_one_that_it_names(world):
+    world.configure(suite=yes_suite(40))
+    world.advance(30, failing(0))
+    world.advance(5, failing(2))
+
+    assert "100% -> 0% (and 1 more case)" in world.summaries[0]
+
+
+def test_the_checks_of_a_worse_alert_say_which_drop_they_share_and_that_there_are_more(world):
+    cases = [
+        {"id": f"q{n}", "prompt": f"{n}", "asserts": [{"equals": "yes", "name": f"c{n}"}]}
+        for n in range(10)
+    ]
+    world.configure(suite={"cases": cases})
+    world.advance(20, failing(0))
+    world.advance(12, failing(3))
+    world.advance(6, failing(7))
+
+    [incident] = world.incidents
+    shares = (f"c{n} fails (25% of the latest drop)" for n in (3, 4, 5))
+    assert dict(facts(incident))["Checks"] == ", ".join([*shares, "and more"])

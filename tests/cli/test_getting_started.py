@@ -53,6 +53,29 @@ def test_plan_prices_a_month_and_shows_what_more_would_buy(driftd, model, hook):
     assert now["drops"]["day"] > now["drops"]["week"] > doubled["drops"]["week"] > 0
 
 
+def test_plan_counts_and_prices_the_calls_to_the_judge(driftd, model, hook, serve):
+    judge = serve(lambda _: '{"reason": "It is.", "pass": true}')
+    cases = [
+        {"id": f"q{n}", "prompt": f"{n}", "asserts": [{"llm_judge": "Polite"}]} for n in range(12)
+    ]
+    targets = {
+        name: {"provider": "openai", "model": name, "base_url": server.url, "price": price}
+        for name, server, price in (
+            ("prod", model, {"input": 0, "output": 0}),
+            ("grader", judge, {"input": 0, "output": 10}),
+        )
+    }
+    write_project(model, hook, suite={"cases": cases}, targets=targets, judge="grader")
+    now = driftd("plan", "--json").json["plans"][0]["options"][0]
+    driftd("tick")
+    first_run = len(model.requests) + len(judge.requests)
+    driftd("tick", "--force")
+
+    second_run = len(model.requests) + len(judge.requests) - first_run
+    assert now["calls_per_month"] == 720 * second_run == 720 * (12 + 12 + 10)
+    assert now["usd_per_month"] == pytest.approx(720 * 22 * 50 * 10 / 1e6)
+
+
 def test_plan_does_not_price_a_model_by_the_runs_of_the_one_before(driftd, model, hook):
     write_project(model, hook, target={"provider": "mock", "model": "echo"})
     driftd("tick")

@@ -343,6 +343,47 @@ def test_naming_the_pass_metric_later_is_not_the_end_of_that_metric(shop):
     assert shop.status.monitors[0].state == "steady"
 
 
+def _hours_of_scores(world, hours, good, **more):
+    for _ in range(hours):
+        bad = rows_at(world.now + timedelta(seconds=1), 40 - good, 0, metric="ok", **more)
+        post_rows(world, rows_at(world.now, good, metric="ok", **more) + bad)
+        world.advance()
+
+
+def test_an_incident_recovers_though_its_metric_was_made_the_pass_metric_meanwhile(shop):
+    _hours_of_scores(shop, 14, 38)
+    _hours_of_scores(shop, 6, 20)
+    shop.configure(monitors={"shop": SHOP | {"pass_metric": "ok"}}, listen="127.0.0.1:4318")
+    _hours_of_scores(shop, 10, 20)
+    [incident] = shop.incidents
+    assert (incident.ending, incident.now.value, incident.now.is_current) == (None, 0.5, True)
+
+    _hours_of_scores(shop, 8, 38)
+
+    assert [(each.metric, each.ending.what) for each in shop.incidents] == [("ok", "recovered")]
+
+
+def test_the_last_known_level_stays_as_it_was_when_the_scores_stopped(shop):
+    _hours_of_scores(shop, 14, 38)
+    for good in (18, 22, 18, 22, 18, 22):
+        _hours_of_scores(shop, 1, good)
+    for _ in range(18):
+        post_rows(shop, rows_at(shop.now, 20, metric="other"))
+        shop.advance()
+
+    [incident] = shop.incidents
+    assert (incident.now.value, incident.now.runs, incident.now.is_current) == (0.5, 6, False)
+
+
+def test_two_services_in_one_environment_are_not_said_to_share_a_model(world):
+    world.configure(monitors={"shop": SHOP, "bank": SHOP}, listen="127.0.0.1:4318")
+    _hours_of_scores(world, 14, 38, suite="shop")
+    _hours_of_scores(world, 6, 20, suite="shop")
+
+    [alert] = (each for each in world.hook.bodies if each["type"] == "incident.opened")
+    assert "same model" not in alert["text"]
+
+
 def test_an_imported_incident_names_its_attribute_and_secrets_are_masked(world, driftd, write):
     world.configure(monitors={"shop": SHOP | {"keep_text": True}})
     write(".env", "SHOP_KEY=sk-hush-4242-hush")

@@ -13,6 +13,7 @@ from driftd.core import Target, Usage
 from driftd.providers import cost_usd
 from tests.support.servers import Answer, completion, in_sequence
 from tests.support.vendors import api_of, chat, error, message, response, said, validated
+from tests.support.world import write_project
 
 TOOLS = [
     {"type": "function", "function": {"name": name, "parameters": {"type": "object"}}}
@@ -393,3 +394,10 @@ def test_doctor_tries_each_kind_of_request_once(project, driftd, model):
         ("ok", "with several "),
         ("failed", "with tools: H"),
     ]
+
+
+def test_a_refusal_of_a_call_without_a_key_says_that_none_was_sent(driftd, model, hook):
+    model.respond = lambda _: error(401, "Missing bearer token.")
+    write_project(model, hook)
+
+    assert 'no key was sent; name its variable with "api_key_env"' in driftd("doctor").out

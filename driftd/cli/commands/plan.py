@@ -77,7 +77,8 @@ def _dollars(usd: float | None) -> str:
 
 def _print(plan: Plan) -> None:
     if not plan.options:
-        say(f"{plan.monitor} on {plan.target}: too few pass/fail scores to forecast from\n", "bold")
+        say(f"{plan.monitor} on {plan.target}: too few pass/fail scores to forecast from", "bold")
+        say("If they have another name than `pass`, give it as the monitor's `pass_metric`.\n")
         return
     basis = (
         f"from its {plural(plan.runs, 'run')}"

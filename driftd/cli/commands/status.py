@@ -169,7 +169,8 @@ def _notes(each: MonitorStatus) -> list[str]:
             else f"still learning; tests begin after {left}."
         )
     if each.waiting:
-        needs = f"a run needs {LEAST_IN_A_RUN}, and a window that has ended"
+        needs = "they wait for the end of their window"
+        needs = needs if each.waiting >= LEAST_IN_A_RUN else f"a run needs {LEAST_IN_A_RUN}"
         notes.append(f"{plural(each.waiting, 'result')} in no run yet; {needs}.")
     if each.fingerprint_method:
         notes.append(f"{each.fingerprint_method.text}.")
