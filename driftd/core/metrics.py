@@ -74,7 +74,7 @@ METRICS = {
         Metric("first_token_s", "time to first token", "up", "seconds", 0.2, least_absolute=0.1),
         Metric(JUDGE_AGREEMENT, "agreement on frozen replies", "down", "share", 0.05),
         Metric(WORDING, "wording distance", "up", "number", 0.05, 0.05, is_distance=True),
-        # A busy server moves it by up to 0.03, and another model for a quarter of requests by 0.1.
+        # A slightly different model for a quarter of requests moves it by about 0.03.
         Metric(FINGERPRINT, "fingerprint distance", "up", "number", 0.02, 0.4, is_distance=True),
     )
 }
