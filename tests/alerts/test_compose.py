@@ -64,20 +64,30 @@ def test_an_alert_never_quotes_a_judge_that_quotes_the_reply(world):
     assert "ZEBRA" not in json.dumps(world.hook.bodies)
 
 
-def test_the_headline_says_so_when_a_second_case_broke_with_the_one_that_it_names(world):
-    world.configure(suite=yes_suite(40))
-    world.advance(30, failing(0))
-    world.advance(5, failing(2))
+def _suite_with_a_check_for_each_case(size):
+    cases = [
+        {"id": f"q{n}", "prompt": f"{n}", "asserts": [{"equals": "yes", "name": f"c{n}"}]}
+        for n in range(size)
+    ]
+    return {"cases": cases}
 
-    assert "100% -> 0% (and 1 more case)" in world.summaries[0]
+
+@pytest.mark.parametrize(
+    ("size", "headline"),
+    [(40, "pass rate 100% -> 95%"), (210, "case q0 100% -> 0% (and 1 more case)")],
+)
+def test_an_alert_names_both_cases_that_broke_together_and_their_checks(world, size, headline):
+    world.configure(suite=_suite_with_a_check_for_each_case(size))
+    world.advance(10, failing(0))
+    world.advance(7, failing(2))
+
+    [incident] = world.hook.bodies[0]["incidents"]
+    assert headline in world.summaries[0]
+    assert (incident["cases"], incident["checks"]) == (["q0", "q1"], ["c0", "c1"])
 
 
 def test_the_checks_of_a_worse_alert_say_which_drop_they_share_and_that_there_are_more(world):
-    cases = [
-        {"id": f"q{n}", "prompt": f"{n}", "asserts": [{"equals": "yes", "name": f"c{n}"}]}
-        for n in range(10)
-    ]
-    world.configure(suite={"cases": cases})
+    world.configure(suite=_suite_with_a_check_for_each_case(10))
     world.advance(20, failing(0))
     world.advance(12, failing(3))
     world.advance(6, failing(7))

@@ -81,6 +81,8 @@ class _Describer:
             # It was under way before the kept runs, so only the reference's start bounds it.
             moments_s[1] = self.reference.first_time_s
             shape = "unclear" if shape == "step" else shape
+        cases = changes.top_cases(view.members)
+        named = np.isin([case.id for case in changes.cases], [case.name for case in cases])
         explanation = Explanation(
             shift=shift,
             suite=suite,
@@ -89,9 +91,9 @@ class _Describer:
             slope_per_week=self._slope(
                 whole if suite is shift and view.name != SUITE else view.series, onset
             ),
-            cases=changes.top_cases(view.members),
+            cases=cases,
             tags=changes.top_tags(),
-            checks=changes.top_checks(self.search.source, view.members),
+            checks=changes.top_checks(self.search.source, np.maximum(view.members, named)),
             events=self._events_near(earliest, onset, latest),
             cause=self._commonest_error(onset),
         )
@@ -110,7 +112,7 @@ class _Describer:
             matters = abs(change_now(suite.series, suite.posterior, is_selected=False)[1]) >= least
             bars = (view.changes, p.CLEAR_SDS), (suite.changes, p.CLEAR_AT_BEST_ONSET_SDS)
             for changes, bar in bars:
-                is_minor = changes.excess @ view.members < changes.excess.sum() / 2
+                is_minor = changes.excess @ view.members < p.DOMINANT_SHARE * changes.excess.sum()
                 is_broad = is_minor and matters and changes.z(rest) >= bar
                 if is_broad or not changes.count @ rest:
                     return suite
