@@ -65,6 +65,7 @@ def read_monitor(
         if entry.longest_pause and not is_fed:
             raise ValueError("it is only for a monitor without a suite and schedule; remove it")
         longest_pause = parse_duration(entry.longest_pause) if entry.longest_pause else None
+    feed = _feed(document, name, entry, longest_pause)
     monitor = Monitor(
         name=name,
         suite=Suite(name, ()),
@@ -72,10 +73,10 @@ def read_monitor(
         schedule=schedule,
         channels=tuple(file.channels if entry.channels is None else dict.fromkeys(entry.channels)),
         repeats=entry.repeats,
-        policy=_policy(document, name, entry),
+        policy=_policy(document, name, entry, feed),
         is_fed=is_fed,
         longest_pause=longest_pause,
-        feed=_feed(document, name, entry, longest_pause),
+        feed=feed,
         safety=tuple(entry.safety),
         is_fingerprint=entry.fingerprint,
     )
@@ -137,6 +138,8 @@ def _feed(
         if longest_pause and longest_pause < 3 * window:
             raise ValueError("longest_pause must last at least three windows; change one of them")
     pass_metric = entry.pass_metric and column_name(entry.pass_metric)
+    if pass_metric == ERRORS.name:
+        raise document.error((*at, "pass_metric"), "it marks unknown results; name a score")
     return Feed(window, entry.attributes, pass_metric, entry.keep_text)
 
 
@@ -187,17 +190,27 @@ def _why_no_values(metric: str, monitor: Monitor, target: Target, project: Proje
     return f'the target "{target.name}" does not report it' if is_absent.get(metric) else None
 
 
-def _policy(document: Document, name: str, entry: MonitorEntry) -> Policy:
-    for key in ("least_effect", "floors", "ceilings"):
+def _policy(document: Document, name: str, entry: MonitorEntry, feed: Feed) -> Policy:
+    def stored_name(metric: str) -> str:
+        return "pass" if column_name(metric) == feed.pass_metric else metric
+
+    def levels(key: str) -> dict[str, float]:
+        found = dict[str, float]()
         for metric, level in getattr(entry, key).items():
-            is_share = metric_named(metric).unit == "share"
+            at, stored = ("monitors", name, key, metric), stored_name(metric)
+            is_share = metric_named(stored).unit == "share"
             if is_share and not 0 <= level <= (0.999 if key == "least_effect" else 1):
                 problem = f"expected a share from 0 to 1; write {level:g}% or {level / 100:g}"
-                raise document.error(("monitors", name, key, metric), problem)
+                raise document.error(at, problem)
+            if found.setdefault(stored, level) != level:
+                problem = f'"{feed.pass_metric}" is the `pass_metric`, so it and "pass" are one'
+                raise document.error(at, f"{problem}; remove one of them")
+        return found
+
     return Policy(
         entry.false_alerts_per_year,
-        entry.least_effect,
-        entry.floors,
-        entry.ceilings,
-        frozenset(entry.ignore),
+        levels("least_effect"),
+        levels("floors"),
+        levels("ceilings"),
+        frozenset(map(stored_name, entry.ignore)),
     )

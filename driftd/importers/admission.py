@@ -74,33 +74,32 @@ class Admission:
 
         Otherwise a metric whose bad scores cannot be read would look better than ever.
         """
-        names = {"pass" if name == self.feed.pass_metric else name for name in refused.metrics}
-        if names.isdisjoint({*self.metrics, "pass"}):
+        names = refused.metrics.keys()
+        if names.isdisjoint({*self.metrics, "pass", self.feed.pass_metric}):
             return False
-        refused.fault, refused.metrics = None, {}
         refused.error = f"a score of {min(names)} cannot be read"
+        refused.fault, refused.metrics = None, {}
         return self.admit(refused, now_s) is None
 
     def _check_values(self, arrival: Arrival) -> str | None:
         given, metrics = arrival.metrics, dict[str, float]()
-        for given_as, value in given.items():
-            name = "pass" if given_as == self.feed.pass_metric else given_as
+        for name, value in given.items():
             if isnan(value) or (name == ERRORS.name and value == 1):
                 arrival.error = arrival.error or "a score has no value"
             elif fault := self._fault_of(name, value):
-                return fault + f" (`pass_metric` is {given_as})" * (name != given_as)
+                return fault + " (it is the `pass_metric`)" * (name == self.feed.pass_metric)
             elif name != ERRORS.name:
                 metrics[name] = value
         arrival.metrics = {} if arrival.error else metrics
         return None
 
     def _fault_of(self, name: str, value: float) -> str | None:
+        metric = metric_named("pass" if name == self.feed.pass_metric else name)
         if name not in self.metrics:
             if name != self._name(name, _LONGEST_NAME):
                 return f"a metric's name is plain text of at most {_LONGEST_NAME} characters"
-            if len(self.metrics) >= MOST_METRICS and not metric_named(name).is_built_in:
+            if len(self.metrics) >= MOST_METRICS and not metric.is_built_in:
                 return f"a monitor has at most {MOST_METRICS} metrics; put no ids in their names"
-        metric = metric_named(name)
         if metric.unit == "share" and not (value == 0 if metric is ERRORS else 0 <= value <= 1):
             return f"a value of {name} is not {'0 or 1' if metric is ERRORS else 'from 0 to 1'}"
         if not (0 if metric.is_amount else -LARGEST_VALUE) <= value <= LARGEST_VALUE:

@@ -149,8 +149,13 @@ class Scores:
             (suite.distinct[suite.codes[r[0]]], model.distinct[model.codes[r[0]]]): r for r in parts
         }
 
-    def arrivals(self, rows: Ints, to: SeriesKey, admission: Admission) -> Iterator[Arrival]:
-        """These rows as results for a window. A row gets the same id in any file."""
+    def arrivals(
+        self, rows: Ints, to: SeriesKey, admission: Admission, as_pass: str | None
+    ) -> Iterator[Arrival]:
+        """These rows as results for a window. A row gets the same id in any file.
+
+        The metric `as_pass` is read as `pass`.
+        """
         seen = Counter[int]()
         columns = {name: each for name, each in self._columns.text.items() if name != "value"}
         columns |= {"case": self._case, "metric": self._metric, "tags": self._tags}
@@ -164,7 +169,7 @@ class Scores:
                 arrival_id(key, seen[key]) if seen[key] and not given.get("id") else key,
                 *to,
                 time_s,
-                {given["metric"]: value},
+                {"pass" if given["metric"] == as_pass else given["metric"]: value},
                 case=case,
                 tags=split_tags(given["tags"]),
                 attributes=given,

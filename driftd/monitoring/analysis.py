@@ -26,6 +26,7 @@ from driftd.monitoring.dispatch import (
 from driftd.monitoring.drop_at_edit import drop_at_edit
 from driftd.monitoring.explaining_attribute import with_attribute
 from driftd.monitoring.model_changes import note_model_changes
+from driftd.monitoring.pass_metric import with_pass_metric_applied
 from driftd.monitoring.replay import find_incidents, with_level_now
 from driftd.store import Series, Store, gathering, is_store_fault
 
@@ -46,8 +47,10 @@ def analyse_new_runs(
         if (monitor := project.monitors.get(series.suite)) is None:
             continue
         try:
+            series = with_pass_metric_applied(project, store, series, now)
             if monitor.is_fed and series.id in waiting:
-                _close_windows(store, monitor, series, now)
+                window = monitor.feed.window or DEFAULT_WINDOW
+                gathering.close_windows(store.database, series, window, now)
                 series = store.series.get_or_create(*pair, monitored=True)
             if series.analysed_count < series.run_count:
                 analysed[pair] = _analyse(project, store, series, now)
@@ -57,14 +60,6 @@ def analyse_new_runs(
             _record_outcome(project, store, series, error, now)
     note_model_changes(project, store, analysed)
     return analysed
-
-
-def _close_windows(store: Store, monitor: Monitor, series: Series, now: datetime) -> None:
-    window, name = monitor.feed.window or DEFAULT_WINDOW, monitor.feed.pass_metric
-    # An incident from before the metric was made `pass` has the healthy reference. It needs further
-    # scores under the old name, or it could neither worsen nor recover.
-    is_open = name != "pass" and any(i.metric == name for i in store.incidents.open_in(series))
-    gathering.close_windows(store.database, series, window, now, name if is_open else None)
 
 
 def _analyse(project: Project, store: Store, series: Series, now: datetime) -> datetime | None:

@@ -161,17 +161,13 @@ def _too_few(store: Store, series: Series) -> str | None:
 
 def _stopped_metrics(monitor: Monitor, store: Store, series: Series, last: datetime) -> list[str]:
     """An evaluator can die while the calls that it should score go on arriving."""
-    seen, feed = metric_hours.of_series(store.database, series), monitor.feed
-    if name := feed.pass_metric:
-        # Its scores are stored as `pass`, though earlier ones may have had their own name.
-        if not (hours := seen.pop("pass", []) + seen.pop(name, [])):
-            is_overdue = _has_had_time(monitor, store, series, last)
-            return [name] if is_overdue and name not in monitor.policy.ignore else []
-        seen[name] = hours
+    seen, name = metric_hours.of_series(store.database, series), monitor.feed.pass_metric
+    if name and {"pass", name}.isdisjoint({*seen, *monitor.policy.ignore}):
+        return [name] if _has_had_time(monitor, store, series, last) else []
     return sorted(
-        metric
+        name if name and metric == "pass" else metric
         for metric, hours in seen.items()
-        if len(hours) >= _HOURS_OF_A_HABIT or metric in ("pass", feed.pass_metric)
+        if len(hours) >= _HOURS_OF_A_HABIT or metric == "pass"
         if metric not in monitor.policy.ignore
         if _has_stopped(monitor, hours, last)
     )

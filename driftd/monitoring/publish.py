@@ -69,13 +69,14 @@ def stored_site(project: Project, store: Store, now: datetime) -> Site:
         known, monitor = stored_series.get(pair), project.monitors.get(pair[0])
         last, still_open = last_runs.get(pair), [i for i in incidents[pair] if not i.ending]
         own, names = statuses.get(pair), (*pair, *(each.id for each in still_open))
+        last_id = last and last.id
         all_series.append(
             SeriesInfo(
                 *pair,
                 state=own.state if own else state_of(still_open, known),
                 run_count=known.run_count if known else 0,
                 incidents=tuple(incidents[pair]),
-                revision=f"{known and known.analysed_count} {last and last.id}",
+                revision=f"{known and (known.analysed_count, known.pass_metric)} {last_id}",
                 policy=monitor.policy if monitor else Policy(),
                 schedule=_schedule_text(monitor) if monitor else None,
                 is_retired=pair in status.orphans,

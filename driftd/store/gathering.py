@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from driftd.core import MOST_IN_A_RUN, Gathered, from_epoch, gathered, run_id, short_hash
-from driftd.store import metric_hours
+from driftd.store import metric_hours, pass_metric
 from driftd.store.database import Database
 from driftd.store.imports import ImportResult, renumber_runs
 from driftd.store.new_runs import case_keys, next_run_key
@@ -19,14 +19,11 @@ _APART = timedelta(milliseconds=1)
 _OF_ITS_CALL = ("served_model", "trace_id", "prompt", "reply")
 
 
-def close_windows(
-    db: Database, series: Series, window: timedelta, now: datetime, pass_also_as: str | None = None
-) -> None:
+def close_windows(db: Database, series: Series, window: timedelta, now: datetime) -> None:
     """Add the runs of the windows that have ended, after all stored runs.
 
     Detectors never read a run twice, so late results join the next run. If no other result comes
-    for a whole window, they are a run by themselves. The scores of `pass` are stored a second time
-    under the name `pass_also_as`.
+    for a whole window, they are a run by themselves.
     """
     length_s, now_s = window.total_seconds(), now.timestamp()
     closed_s = now_s - min(max(length_s / 10, _GRACE_S[0]), _GRACE_S[1])
@@ -50,15 +47,7 @@ def close_windows(
             for each in runs:
                 start = max(from_epoch(each.start_s), end, start + _APART)
                 spans.append((start, max(from_epoch(each.end_s), start)))
-            first_key = next_run_key(db)
             _add_runs(db, series, runs, spans, count)
-            if pass_also_as:
-                db.change(
-                    "INSERT INTO measurements SELECT * REPLACE (? AS metric) FROM measurements"
-                    " WHERE run >= ? AND metric = 'pass'",
-                    pass_also_as,
-                    first_key,
-                )
             sql = "UPDATE series SET run_count = run_count + ?, gathered_at = ? WHERE id = ?"
             db.change(sql, len(runs), now, series.id)
 
@@ -157,6 +146,8 @@ def _add_runs(
         for number, (row, (start, end)) in enumerate(zip(totals, spans, strict=True), first_number)
     ]
     db.insert("runs", rows)
+    if series.pass_metric:
+        pass_metric.relabel(db, series, first_key, first_key + len(runs) - 1)
     metric_hours.note(db, series, first_key)
     db.change(
         "DELETE FROM waiting AS own USING picked WHERE series = ? AND own.id = picked.id"

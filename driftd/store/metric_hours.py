@@ -30,6 +30,12 @@ def note(db: Database, series: Series, first_run_key: int) -> None:
     )
 
 
+def note_anew(db: Database, series: Series) -> None:
+    with db.transaction():
+        db.change("DELETE FROM metric_hours WHERE series = ?", series.id)
+        note(db, series, 0)
+
+
 def of_series(db: Database, series: Series) -> dict[str, list[datetime]]:
     hours = defaultdict(list)
     sql = "SELECT metric, hour FROM metric_hours WHERE series = ?"

@@ -102,6 +102,11 @@ MIGRATIONS = (
     ALTER TABLE series ADD COLUMN gathered_at TIMESTAMP;
     -- As JSON: what the endpoint of a fingerprint monitor supports.
     ALTER TABLE series ADD COLUMN fingerprint_method TEXT;
+    -- The metric that is stored as `pass`, and whether earlier runs have yet to follow that.
+    ALTER TABLE series ADD COLUMN pass_metric TEXT;
+    ALTER TABLE series ADD COLUMN is_relabelling BOOLEAN DEFAULT false;
+    -- The name under which its `pass` was sent, if that is another.
+    ALTER TABLE results ADD COLUMN pass_metric TEXT;
     -- The number of its results, where its counts leave some out.
     ALTER TABLE runs ADD COLUMN size INTEGER;
     -- A result that a window gathered belongs to a pool. These are its own case and prompt.

@@ -21,7 +21,7 @@ def activity_by_day(db: Database) -> dict[date, int]:
     """For each day with runs, a number that changes if the runs or their monitors' names do."""
     return dict(
         db.rows(
-            "SELECT started_at::DATE, sum(mark) FROM runs JOIN (SELECT id AS series,"
+            "SELECT started_at::DATE, sum(mark + passed) FROM runs JOIN (SELECT id AS series,"
             " hash(suite, target) >> 32 AS mark FROM series WHERE monitored) USING (series)"
             " GROUP BY ALL"
         )

@@ -37,6 +37,9 @@ class Series:
     # When a window last became a run.
     gathered_at: datetime | None = None
     fingerprint_method: FingerprintMethod | None = None
+    # The metric that is stored as `pass`, and whether earlier runs have yet to follow that.
+    pass_metric: str | None = None
+    is_relabelling: bool = False
 
     @property
     def pair(self) -> SeriesKey:
@@ -44,9 +47,11 @@ class Series:
 
 
 def _series(row: tuple[Any, ...]) -> Series:
-    *plain, method = row
-    method = method and decode_versioned(FingerprintMethod, method, _METHOD_FORMAT)
-    return replace(Series(*plain), fingerprint_method=method)
+    series = Series(*row)
+    if isinstance(stored := series.fingerprint_method, str):
+        method = decode_versioned(FingerprintMethod, stored, _METHOD_FORMAT)
+        return replace(series, fingerprint_method=method)
+    return series
 
 
 class SeriesTable:
@@ -89,6 +94,11 @@ class SeriesTable:
     def set_fingerprint_method(self, series: Series, method: FingerprintMethod | None) -> None:
         stored = method and encode_versioned(method, _METHOD_FORMAT)
         self._db.change("UPDATE series SET fingerprint_method = ? WHERE id = ?", stored, series.id)
+
+    def set_pass_metric(self, series: Series, name: str | None, is_relabelling: bool) -> Series:
+        sql = "UPDATE series SET pass_metric = ?, is_relabelling = ? WHERE id = ?"
+        self._db.change(sql, name, is_relabelling, series.id)
+        return self.get_or_create(*series.pair, series.monitored)
 
     def save_detector_state(
         self, series: Series, detector_state: "DetectorState", confirm_at: datetime | None = None

@@ -126,8 +126,11 @@ class Waiting:
         That is so for an export, and for a file that was imported before there was a window.
         """
 
+        def group(time_s: float, metric: str) -> tuple[float, str]:
+            return round(time_s, 6), "pass" if metric == series.pass_metric else metric
+
         def group_of(each: Arrival) -> tuple[float, str]:
-            return round(each.time_s, 6), next(iter(each.metrics), ERRORS.name)
+            return group(each.time_s, next(iter(each.metrics), ERRORS.name))
 
         groups = defaultdict[tuple[float, str], list[float]](list)
         for each in arrivals:
@@ -138,7 +141,7 @@ class Waiting:
             return {
                 key
                 for time_s, metric, count, total in self._db.rows(sql)
-                if len(values := groups.get(key := (round(time_s, 6), metric), [])) == count
+                if len(values := groups.get(key := group(time_s, metric), [])) == count
                 and isclose(sum(values), total)
             }
 

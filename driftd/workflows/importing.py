@@ -37,6 +37,7 @@ from driftd.importers import (
 )
 from driftd.incidents import MonitorState, state_of
 from driftd.monitoring.backfill import backfill
+from driftd.monitoring.pass_metric import carry_into_pass, with_pass_metric_applied
 from driftd.store import ImportResult, Store, gathering
 from driftd.workflows.backtest import replay
 from driftd.workflows.destinations import Destination, ImportScope, destinations
@@ -178,9 +179,10 @@ class Importer:
         for pair, to in list(routes.items()):
             feed = to.monitor.feed if to.monitor else Feed()
             if window := feed.window or scores.window:
-                feed = replace(feed, pass_metric=pass_metric or feed.pass_metric)
                 admission = Admission(feed, self._redactor())
-                arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), admission)]
+                # The store names the monitor's own `pass_metric`, so that it can be changed later.
+                as_pass = None if pass_metric == feed.pass_metric else pass_metric
+                arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), admission, as_pass)]
                 histories.append((routes.pop(pair), _Stream(arrivals, window, not feed.window)))
                 kept |= {*OF_ONE_RESULT, *map(column_name, feed.attributes.values())}
                 notes += admission.notes
@@ -225,6 +227,9 @@ class Importer:
         with store.session(write=True):
             # Store spooled runs first. Otherwise they would follow imported runs, even newer ones.
             store.store_spooled_runs()
+            for to, _ in histories:
+                if to.monitor:
+                    self._prepare_pass(to)
             with store.transaction():
                 for to, history in histories:
                     results = self._add(history, to)
@@ -235,6 +240,14 @@ class Importer:
                     done.append(((to.suite, to.target, to.monitor is not None), results))
                     on_progress(_READING_SHARE + (1 - _READING_SHARE) * len(done) / len(histories))
         return done
+
+    def _prepare_pass(self, to: Destination) -> None:
+        """The stored runs must have the same metric as `pass` that the new ones will."""
+        project, store = self.project, self.store
+        series = store.series.get_or_create(to.suite, to.target, monitored=True)
+        series = with_pass_metric_applied(project, store, series, self.now)
+        if name := self.read_options.pass_metric:
+            carry_into_pass(project, store, series, column_name(name), self.now)
 
     def _add(self, history: _History, to: Destination) -> ImportResult:
         monitored = to.monitor is not None

@@ -6,13 +6,10 @@ from pathlib import Path
 import pytest
 
 import driftd as sdk
-from driftd.core import iso
 from driftd.monitoring.publish import publish
 from tests.support import otlp
+from tests.support.feeds import SHOP, hours_of_scores, post, post_rows, rows_at
 from tests.support.world import START
-
-SHOP = {"targets": ["live"], "window": "1h", "attributes": {"version": "prompt.version"}}
-PROTOBUF = "application/x-protobuf"
 
 
 @pytest.fixture
@@ -20,21 +17,6 @@ def shop(world):
     report = {"trace_url": "https://traces.example/{{ trace_id }}"}
     world.configure(monitors={"shop": SHOP}, listen="127.0.0.1:4318", report=report)
     return world
-
-
-def post(world, path, body, content_type=PROTOBUF):
-    body = body if isinstance(body, bytes) else body.SerializeToString()
-    return world.service.intake.receive(path, content_type, body)[0]
-
-
-def post_rows(world, rows):
-    body = "".join(json.dumps(row) + "\n" for row in rows)
-    return post(world, "/scores", body.encode(), "application/x-ndjson")
-
-
-def rows_at(moment, count, value=1, **more):
-    times = (iso(moment + timedelta(milliseconds=n)) for n in range(count))
-    return [{"time": each, "metric": "pass", "value": value, **more} for each in times]
 
 
 def sizes(world):
@@ -320,53 +302,10 @@ def test_failing_scores_that_cannot_be_read_do_not_pass_for_health(shop):
     assert "a score of pass cannot be read" in shop.hook.bodies[0]["text"]
 
 
-def test_a_pass_metric_that_never_comes_is_not_steady_and_is_told(world):
-    world.configure(monitors={"shop": SHOP | {"pass_metric": "corect"}}, listen="127.0.0.1:4318")
-    states = set()
-    for _ in range(14):
-        post_rows(world, rows_at(world.now, 20, metric="correct"))
-        world.advance(minutes=120)
-        states.add(world.status.monitors[0].state)
-    world.tick()
-
-    assert states == {"no data", "learning", "blind"}
-    assert "others arrive, but no corect" in world.hook.bodies[0]["text"]
-
-
-def test_naming_the_pass_metric_later_is_not_the_end_of_that_metric(shop):
-    for step in range(20):
-        if step == 5:
-            shop.configure(monitors={"shop": SHOP | {"pass_metric": "ok"}}, listen="127.0.0.1:4318")
-        post_rows(shop, rows_at(shop.now, 20, metric="ok"))
-        shop.advance(minutes=120)
-
-    assert shop.status.monitors[0].state == "steady"
-
-
-def _hours_of_scores(world, hours, good, **more):
-    for _ in range(hours):
-        bad = rows_at(world.now + timedelta(seconds=1), 40 - good, 0, metric="ok", **more)
-        post_rows(world, rows_at(world.now, good, metric="ok", **more) + bad)
-        world.advance()
-
-
-def test_an_incident_recovers_though_its_metric_was_made_the_pass_metric_meanwhile(shop):
-    _hours_of_scores(shop, 14, 38)
-    _hours_of_scores(shop, 6, 20)
-    shop.configure(monitors={"shop": SHOP | {"pass_metric": "ok"}}, listen="127.0.0.1:4318")
-    _hours_of_scores(shop, 10, 20)
-    [incident] = shop.incidents
-    assert (incident.ending, incident.now.value, incident.now.is_current) == (None, 0.5, True)
-
-    _hours_of_scores(shop, 8, 38)
-
-    assert [(each.metric, each.ending.what) for each in shop.incidents] == [("ok", "recovered")]
-
-
 def test_the_last_known_level_stays_as_it_was_when_the_scores_stopped(shop):
-    _hours_of_scores(shop, 14, 38)
+    hours_of_scores(shop, 14, 38)
     for good in (18, 22, 18, 22, 18, 22):
-        _hours_of_scores(shop, 1, good)
+        hours_of_scores(shop, 1, good)
     for _ in range(18):
         post_rows(shop, rows_at(shop.now, 20, metric="other"))
         shop.advance()
@@ -377,8 +316,8 @@ def test_the_last_known_level_stays_as_it_was_when_the_scores_stopped(shop):
 
 def test_two_services_in_one_environment_are_not_said_to_share_a_model(world):
     world.configure(monitors={"shop": SHOP, "bank": SHOP}, listen="127.0.0.1:4318")
-    _hours_of_scores(world, 14, 38, suite="shop")
-    _hours_of_scores(world, 6, 20, suite="shop")
+    hours_of_scores(world, 14, 38, suite="shop")
+    hours_of_scores(world, 6, 20, suite="shop")
 
     [alert] = (each for each in world.hook.bodies if each["type"] == "incident.opened")
     assert "same model" not in alert["text"]

@@ -1,0 +1,85 @@
+"""Store the scores of a feed's `pass_metric` as `pass`, in a way that can be undone.
+
+Each such result keeps the name that its score was sent under. So a change of `pass_metric` gives
+the history that the new setting would have given from the start.
+"""
+
+from datetime import datetime
+
+from driftd.store import histories, metric_hours
+from driftd.store.database import Database
+from driftd.store.runs import RUN_SIZE
+from driftd.store.series import Series
+
+_RESULT = "run, case_key, repeat"
+_OF_RUNS = "series = $1 AND run BETWEEN $2 AND $3"
+
+
+def relabel(db: Database, series: Series, first_key: int, last_key: int) -> None:
+    """Make the runs with these keys follow the series' `pass_metric`. Doing it again is harmless.
+
+    A result that has a `pass` of its own keeps it.
+    """
+    runs = series.id, first_key, last_key
+    with db.transaction():
+        db.change(
+            f"""CREATE OR REPLACE TEMP TABLE relabelled AS WITH sent AS (
+                SELECT {_RESULT}, pass_metric AS old, value,
+                    if(metric = 'pass', coalesce(pass_metric, metric), metric) AS name
+                FROM (FROM measurements WHERE {_OF_RUNS} AND metric IN ('pass', $4))
+                JOIN (FROM results WHERE {_OF_RUNS}) USING ({_RESULT})
+            ) SELECT {_RESULT}, old, max(value) FILTER (name = 'pass') AS own,
+                coalesce(own, max(value) FILTER (name = $4 AND value BETWEEN 0 AND 1)) AS verdict,
+                if(own IS NULL AND verdict IS NOT NULL, $4, NULL) AS new
+            FROM sent GROUP BY {_RESULT}, old HAVING new IS DISTINCT FROM old""",
+            *runs,
+            series.pass_metric,
+        )
+        is_same = " AND ".join(f"stored.{c} = changed.{c}" for c in _RESULT.split(", "))
+        changed = f"""FROM relabelled AS changed
+            WHERE series = $1 AND stored.run BETWEEN $2 AND $3 AND {is_same}"""
+        db.change(
+            f"""UPDATE measurements AS stored SET metric = if(metric = 'pass', old, 'pass')
+            {changed} AND metric IN ('pass', new)""",
+            *runs,
+        )
+        db.change(
+            f"""UPDATE results AS stored SET pass_metric = new, status = CASE
+                WHEN verdict >= 0.5 THEN 'pass' WHEN verdict < 0.5 THEN 'fail' ELSE 'unknown' END
+            {changed}""",
+            *runs,
+        )
+        db.change(
+            f"""UPDATE runs SET size = {RUN_SIZE}, passed = passes, failed = fails,
+                unknown = errors, pass_share = share
+            FROM (
+                SELECT run, count(*) FILTER (metric = 'pass' AND value >= 0.5) AS passes,
+                    count(*) FILTER (metric = 'pass' AND value < 0.5) AS fails,
+                    count(*) FILTER (metric = 'error' AND value = 1) AS errors,
+                    CASE WHEN bool_or(metric = 'pass' AND value NOT IN (0, 1))
+                        THEN avg(value) FILTER (metric = 'pass') END AS share
+                FROM measurements WHERE {_OF_RUNS} AND run IN (SELECT run FROM relabelled)
+                GROUP BY run
+            ) WHERE key = run""",
+            *runs,
+        )
+        db.change("DROP TABLE relabelled")
+
+
+def relabel_history(db: Database, series: Series) -> None:
+    """In many transactions, since DuckDB holds the changes of one in memory."""
+    sql = "SELECT key FROM runs WHERE series = ? ORDER BY key"
+    keys, size = [key for (key,) in db.rows(sql, series.id)], histories.runs_at_once(db, series)
+    for batch in (keys[start : start + size] for start in range(0, len(keys), size)):
+        relabel(db, series, batch[0], batch[-1])
+    metric_hours.note_anew(db, series)
+
+
+def first_relabelled_at(db: Database, series: Series) -> datetime | None:
+    """The time of the first run whose `pass` was sent under another name."""
+    [(moment,)] = db.rows(
+        """SELECT min(started_at) FROM runs WHERE key IN (
+            SELECT DISTINCT run FROM results WHERE series = ? AND pass_metric IS NOT NULL)""",
+        series.id,
+    )
+    return moment if isinstance(moment, datetime) else None

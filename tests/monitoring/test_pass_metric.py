@@ -1,0 +1,184 @@
+"""Naming, changing and removing the metric that is `pass`."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from driftd.core import InputError, iso
+from driftd.store import histories, pass_metric
+from driftd.workflows.incident_actions import accept
+from tests.support.feeds import SHOP, hours_of_scores, post_rows, rows_at
+from tests.support.world import START
+
+
+def name(world, metric, **more):
+    shop = SHOP | ({"pass_metric": metric} if metric else {}) | more
+    world.configure(monitors={"shop": shop}, listen="127.0.0.1:4318")
+
+
+def totals(driftd):
+    sql = "SELECT metric, count(*), sum(value) FROM scores GROUP BY 1 ORDER BY 1"
+    return driftd("sql", sql, "--json").rows
+
+
+def two_metrics(world, hours):
+    for _ in range(hours):
+        post_rows(world, rows_at(world.now, 20, 0.25, metric="tone"))
+        hours_of_scores(world, 1, 38)
+
+
+def test_a_pass_metric_that_never_comes_is_not_steady_and_is_told(world):
+    name(world, "corect")
+    states = set()
+    for _ in range(14):
+        post_rows(world, rows_at(world.now, 20, metric="correct"))
+        world.advance(minutes=120)
+        states.add(world.status.monitors[0].state)
+    world.tick()
+
+    assert states == {"no data", "learning", "blind"}
+    assert "others arrive, but no corect" in world.hook.bodies[0]["text"]
+
+
+def test_naming_the_pass_metric_later_is_not_the_end_of_that_metric(world):
+    for step in range(20):
+        if step in (0, 5):
+            name(world, "ok" if step else None)
+        post_rows(world, rows_at(world.now, 20, metric="ok"))
+        world.advance(minutes=120)
+
+    assert world.status.monitors[0].state == "steady"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "told"), [(None, "ok", "pass"), ("ok", None, "ok"), ("ok", "tone", "ok")]
+)
+def test_a_drop_that_begins_with_a_change_of_the_setting_is_told(world, before, after, told):
+    name(world, before)
+    two_metrics(world, 14)
+    name(world, after)
+    hours_of_scores(world, 6, 20)
+
+    [incident] = world.incidents
+    assert (incident.metric, incident.latest.shift.before) == (told, pytest.approx(0.95))
+    assert world.told == ["opened"]
+
+
+def test_a_change_to_a_metric_with_a_lower_level_is_no_drift(world):
+    name(world, "ok")
+    two_metrics(world, 14)
+    name(world, "tone")
+    two_metrics(world, 6)
+
+    assert (world.incidents, world.status.monitors[0].state) == ([], "steady")
+    assert {run.pass_rate for run in world.runs} == {0.25}
+
+
+@pytest.mark.parametrize(("before", "after"), [(None, "ok"), ("ok", None)])
+def test_an_open_incident_keeps_its_id_and_recovers(world, before, after):
+    name(world, before)
+    hours_of_scores(world, 14, 38)
+    hours_of_scores(world, 6, 20)
+    [opened] = world.incidents
+    name(world, after)
+    hours_of_scores(world, 4, 20)
+    [incident] = world.incidents
+    assert (incident.id, incident.metric) == (opened.id, "pass" if after else "ok")
+    assert (incident.ending, incident.now.value, incident.now.is_current) == (None, 0.5, True)
+
+    hours_of_scores(world, 8, 38)
+
+    assert [each.ending.what for each in world.incidents] == ["recovered"]
+    assert world.told == ["opened", "resolved"]
+
+
+def test_a_level_that_was_accepted_stays_accepted(world):
+    name(world, None)
+    hours_of_scores(world, 14, 38)
+    hours_of_scores(world, 10, 20)
+    accept(world.project, world.store, world.incidents[0].id, world.now)
+    name(world, "ok")
+    hours_of_scores(world, 6, 20)
+
+    assert [(each.metric, each.ending.what) for each in world.incidents] == [("pass", "accepted")]
+
+
+@pytest.mark.parametrize("mistake", ["corect", "ok", "stars"])
+def test_a_setting_that_is_taken_back_leaves_every_score_as_it_was(world, driftd, mistake):
+    name(world, None)
+    for metric, value in (("pass", 1), ("ok", 0), ("stars", 1), ("stars", 5)):
+        post_rows(world, rows_at(world.now, 20, value, metric=metric))
+    world.advance(3)
+    before, [run] = totals(driftd), world.runs
+    for metric in (mistake, None):
+        name(world, metric)
+        world.advance()
+
+    assert (totals(driftd), world.runs) == (before, [run])
+
+
+def test_relabelling_that_was_cut_short_is_finished_even_if_the_setting_is_taken_back(
+    world, driftd, monkeypatch
+):
+    name(world, None)
+    hours_of_scores(world, 6, 38)
+    world.advance(2)
+    before, relabel, done = totals(driftd), pass_metric.relabel, []
+
+    def dying(*arguments):
+        if len(done) == 2:
+            raise KeyboardInterrupt
+        done.append(relabel(*arguments))
+
+    name(world, "ok")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(histories, "runs_at_once", lambda *_: 2)
+        patch.setattr(pass_metric, "relabel", dying)
+        world.advance()
+    assert totals(driftd) == [["ok", 80, 76], ["pass", 160, 152]]
+
+    for metric, expected in (("ok", [["pass", 240, 228]]), (None, before)):
+        name(world, metric)
+        world.advance()
+        assert totals(driftd) == expected
+
+
+def test_a_floor_may_name_the_pass_metric(world):
+    name(world, "ok", floors={"ok": 0.8})
+    hours_of_scores(world, 6, 20)
+
+    assert [(each.kind, each.metric) for each in world.incidents] == [("breach", "pass")]
+
+
+@pytest.mark.parametrize(
+    ("metric", "more", "error"),
+    [
+        ("error", {}, "pass_metric: it marks unknown results"),
+        ("ok", {"floors": {"ok": 80}}, "floors.ok: expected a share from 0 to 1"),
+        ("ok", {"floors": {"pass": 0.7, "ok": 0.8}}, "floors.ok: .* remove one of them"),
+    ],
+)
+def test_a_setting_that_cannot_be_meant_is_refused(world, metric, more, error):
+    with pytest.raises(InputError, match=error):
+        name(world, metric, **more)
+
+
+@pytest.mark.parametrize("window", [{}, {"window": "1h"}])
+def test_an_import_that_first_names_the_pass_metric_continues_its_history(
+    world, driftd, write, window
+):
+    world.configure(monitors={"shop": {"targets": ["live"], **window}})
+    for hours, good, options in ((range(14), 38, []), (range(14, 20), 20, ["--pass-metric", "ok"])):
+        times = (iso(START + timedelta(hours=hour)) for hour in hours)
+        rows = (
+            {"time": time, "case": f"q{n}", "metric": "ok", "value": int(n < good)}
+            for time in times
+            for n in range(40)
+        )
+        write("scores.jsonl", "\n".join(map(json.dumps, rows)))
+        driftd("import", "scores.jsonl", "--monitor", "shop", *options)
+    world.advance()
+
+    assert [(each.metric, each.ending) for each in world.incidents] == [("pass", None)]
+    assert totals(driftd) == [["pass", 800, 652]]
