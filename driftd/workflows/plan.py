@@ -149,12 +149,10 @@ def _forecast(store: Store, series: Series, monitor: Monitor) -> Forecast | None
 
 
 def _drops(forecast: Forecast, per_day: float, effort: Effort) -> dict[str, float | None]:
-    drops, smallest = dict[str, float | None](), None
-    for name, days in HORIZON_DAYS.items():
-        # What is found within a day is also found within a week.
-        found = forecast.detectable_drop(days * per_day, effort), smallest
-        drops[name] = smallest = min((each for each in found if each is not None), default=None)
-    return drops
+    return {
+        name: forecast.detectable_drop(days * per_day, effort)
+        for name, days in HORIZON_DAYS.items()
+    }
 
 
 @dataclass(frozen=True)

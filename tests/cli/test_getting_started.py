@@ -76,6 +76,22 @@ def test_plan_counts_and_prices_the_calls_to_the_judge(driftd, model, hook, serv
     assert now["usd_per_month"] == pytest.approx(720 * 22 * 50 * 10 / 1e6)
 
 
+def test_plan_counts_the_calls_to_the_embedder(driftd, model, hook, serve):
+    vectors = [{"index": n, "embedding": [1, 0]} for n in range(2)]
+    embedder = serve(lambda _: Answer(200, {"data": vectors}))
+    check = {"similar": "yes", "method": "cosine"}
+    cases = [{"id": f"q{n}", "prompt": f"{n}", "asserts": [check]} for n in range(3)]
+    targets = {
+        name: {"provider": "openai", "model": name, "base_url": server.url}
+        for name, server in (("prod", model), ("vectors", embedder))
+    }
+    write_project(model, hook, suite={"cases": cases}, targets=targets, embedder="vectors")
+    now = driftd("plan", "--json").json["plans"][0]["options"][0]
+    driftd("tick")
+
+    assert now["calls_per_month"] == 720 * (len(model.requests) + len(embedder.requests)) == 720 * 6
+
+
 def test_plan_does_not_price_a_model_by_the_runs_of_the_one_before(driftd, model, hook):
     write_project(model, hook, target={"provider": "mock", "model": "echo"})
     driftd("tick")

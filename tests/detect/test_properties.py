@@ -173,6 +173,16 @@ def test_ranges_and_intervals_cover_the_truth_at_about_their_stated_rate():
     assert sum(each.effect_covered for each in outcomes) >= least
 
 
+def test_a_forecast_never_gets_worse_with_more_time():
+    past = np.random.default_rng(0).random((20, 30, 1)) < 0.9
+    history = replace(as_history({"pass": past}), times_s=np.arange(20) * 2.0)
+    forecast = Forecast(examine(history, DetectorState(), Policy())[0].of(DRIFT), Policy())
+
+    drops = [forecast.detectable_drop(runs) for runs in (4, 30, 200, 43_200)]
+
+    assert drops == sorted(drops, reverse=True)
+
+
 @pytest.mark.parametrize(("window_runs", "repeats"), [(4, 1), (28, 1), (120, 1), (28, 4)])
 def test_the_drop_that_plan_forecasts_is_found_about_four_times_in_five(window_runs, repeats):
     rng, rates = np.random.default_rng(0), np.r_[np.full(25, 0.998), np.linspace(0.3, 0.95, 15)]

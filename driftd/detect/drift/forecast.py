@@ -44,9 +44,14 @@ class Forecast:
 
     def detectable_drop(self, runs: float, effort: Effort = Effort()) -> float | None:
         """The drop found within the time of so many of today's runs. None if none would be."""
-        window = min(int(runs * effort.runs), p.STEP_WINDOWS[-1])
-        if window < 2 or not self.has_reference:
+        longest = min(int(runs * effort.runs), p.STEP_WINDOWS[-1])
+        if longest < 2 or not self.has_reference:
             return None
+        # Against a short reference, a longer window does not always find a smaller drop.
+        windows = [*(each for each in p.STEP_WINDOWS if each < longest), longest]
+        return min(filter(None, (self._drop_in(each, effort) for each in windows)), default=None)
+
+    def _drop_in(self, window: int, effort: Effort) -> float | None:
         reference, cases = self._reference, self._reference.cases
         used = (cases.last_run >= reference.runs[-RUNS_TO_LEARN:][0]) & (cases.runs > 1)
         count, failures = cases.count[used], (cases.count - cases.total)[used]
