@@ -61,9 +61,11 @@ def read_monitor(
         Schedule.parse("daily", entry.timezone)
     with document.errors_at((*at, "schedule")):
         schedule = Schedule.parse(entry.schedule or "daily", entry.timezone)
+    for key in ("longest_pause", "pass_metric"):
+        if getattr(entry, key) and not is_fed:
+            problem = "it is only for a monitor without a suite and schedule; remove it"
+            raise document.error((*at, key), problem)
     with document.errors_at((*at, "longest_pause")):
-        if entry.longest_pause and not is_fed:
-            raise ValueError("it is only for a monitor without a suite and schedule; remove it")
         longest_pause = parse_duration(entry.longest_pause) if entry.longest_pause else None
     feed = _feed(document, name, entry, longest_pause)
     monitor = Monitor(
@@ -126,20 +128,19 @@ def _named_metrics(checks: Iterable[CheckSpec]) -> Iterator[str]:
 def _feed(
     document: Document, name: str, entry: MonitorEntry, longest_pause: timedelta | None
 ) -> Feed:
-    at = "monitors", name
+    at, pass_metric = ("monitors", name), entry.pass_metric and column_name(entry.pass_metric)
+    if pass_metric == ERRORS.name:
+        raise document.error((*at, "pass_metric"), "it marks unknown results; name a score")
     if not entry.window:
-        for key in sorted(entry.model_fields_set & {"attributes", "pass_metric", "keep_text"}):
+        for key in sorted(entry.model_fields_set & {"attributes", "keep_text"}):
             problem = 'it is only for scores from outside that a window gathers; add "window: 1h"'
             raise document.error((*at, key), problem)
-        return Feed()
+        return Feed(pass_metric=pass_metric)
     with document.errors_at((*at, "window")):
         if (window := parse_duration(entry.window)) < timedelta(seconds=1):
             raise ValueError("a window lasts at least 1s")
         if longest_pause and longest_pause < 3 * window:
             raise ValueError("longest_pause must last at least three windows; change one of them")
-    pass_metric = entry.pass_metric and column_name(entry.pass_metric)
-    if pass_metric == ERRORS.name:
-        raise document.error((*at, "pass_metric"), "it marks unknown results; name a score")
     return Feed(window, entry.attributes, pass_metric, entry.keep_text)
 
 

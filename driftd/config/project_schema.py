@@ -184,7 +184,7 @@ class MonitorEntry(Schema):
         max_length=MOST_ATTRIBUTES,
         description="With `window`: the attributes to keep, as a list, or by the name to show.",
     )
-    pass_metric: str | None = Field(None, description="With `window`: the metric that is `pass`.")
+    pass_metric: str | None = Field(None, description="Without a suite: the metric that is `pass`.")
     keep_text: bool = Field(False, description="With `window`: also store prompts and replies.")
 
 

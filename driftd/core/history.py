@@ -163,3 +163,5 @@ class ScoreTable:
     value: NDArray[Any]
     # The metric that says whether a result passed, if any does.
     verdict: str | None = "pass"
+    # The name that its `pass` has in the monitor's feed, if that is another.
+    pass_metric: str | None = None

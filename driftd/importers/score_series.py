@@ -128,9 +128,12 @@ class ScoreSeries:
         )
 
 
-def with_verdicts(table: ScoreTable, pass_metric: str | None) -> tuple[ScoreTable, str | None]:
+def with_verdicts(
+    table: ScoreTable, pass_metric: str, in_feed: str | None
+) -> tuple[ScoreTable, str | None]:
     """Choose the metric that says whether a result passed.
 
+    `pass_metric` is its name in the file, and `in_feed` its name in the monitor's other scores.
     Returns the table, and a note if the user may not expect the choice.
     """
     values = {table.metrics[c]: table.value[table.metric == c] for c in np.unique(table.metric)}
@@ -140,12 +143,13 @@ def with_verdicts(table: ScoreTable, pass_metric: str | None) -> tuple[ScoreTabl
             "some values of pass lie between 0 and 1. Pass rates and detectors use them as they "
             "are; the counts and `diff` treat 0.5 or more as a pass"
         )
+        table = replace(table, pass_metric=in_feed if pass_metric == "pass" else None)
         return table, note if has_shares else None
     if pass_metric in values:
         if values[pass_metric].min() < 0 or values[pass_metric].max() > 1:
             raise InputError(f'"{pass_metric}" is not always from 0 to 1, so it cannot be pass')
         renamed = ["pass" if name == pass_metric else name for name in table.metrics]
-        return replace(table, metrics=renamed), None
+        return replace(table, metrics=renamed, pass_metric=in_feed), None
     binary_metrics = [
         name
         for name, each in values.items()

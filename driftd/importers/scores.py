@@ -1,7 +1,7 @@
 """Validate the columns of a scores file, and split its rows by suite and model."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 from unicodedata import normalize
@@ -150,11 +150,11 @@ class Scores:
         }
 
     def arrivals(
-        self, rows: Ints, to: SeriesKey, admission: Admission, as_pass: str | None
+        self, rows: Ints, to: SeriesKey, admission: Admission, renamed: Mapping[str, str]
     ) -> Iterator[Arrival]:
         """These rows as results for a window. A row gets the same id in any file.
 
-        The metric `as_pass` is read as `pass`.
+        `renamed` has the metrics that are read under another name.
         """
         seen = Counter[int]()
         columns = {name: each for name, each in self._columns.text.items() if name != "value"}
@@ -169,7 +169,7 @@ class Scores:
                 arrival_id(key, seen[key]) if seen[key] and not given.get("id") else key,
                 *to,
                 time_s,
-                {"pass" if given["metric"] == as_pass else given["metric"]: value},
+                {renamed.get(given["metric"], given["metric"]): value},
                 case=case,
                 tags=split_tags(given["tags"]),
                 attributes=given,

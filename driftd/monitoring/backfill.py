@@ -13,7 +13,7 @@ from driftd.detect import DetectorState, accept_level, first_needed_run
 from driftd.incidents import Incident, TimelineEntry, with_cause_of
 from driftd.monitoring.explaining_attribute import with_attribute
 from driftd.monitoring.replay import find_incidents, with_level_now
-from driftd.store import Series, Store, histories
+from driftd.store import Series, Store, run_size
 
 _log = logging.getLogger(__name__)
 # If a history ended longer ago than this, an incident that is open at its end sends no alert.
@@ -51,7 +51,7 @@ def _analyse_up_to(
     is_replay = state.next_run == 0
     incidents = {} if is_replay else {each.id: each for each in stored if not each.ending}
     times_s = store.runs.times_s(series)[:stop]
-    part = 4 * histories.runs_at_once(store.database, series)
+    part = 4 * run_size.runs_at_once(store.database, series)
 
     def advance(state: DetectorState, stop: int) -> DetectorState:
         # A long history is read in parts, so that memory does not grow with it.

@@ -59,11 +59,7 @@ def project_status(project: Project, store: Store, now: datetime) -> ProjectStat
     for monitor, target in project.monitor_targets:
         pair = monitor.name, target
         known, last_run = series.get(pair), last_runs.get(pair)
-        if (
-            known
-            and monitor.feed.pass_metric
-            and not any(r.count for r in pass_rates.get(pair, []))
-        ):
+        if known and known.pass_metric and not any(r.count for r in pass_rates.get(pair, [])):
             # Other metrics do not stand in for the one that the monitor is there for.
             known = replace(known, reference_runs=min(known.reference_runs, 1))
         status = monitor_status(monitor, target, known, last_run, incidents, problems, now)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from driftd.core import with_built_in
 from driftd.store.database import Database
-from driftd.store.runs import RUN_SIZE
+from driftd.store.run_size import RUN_SIZE
 from driftd.store.series import Series
 
 if TYPE_CHECKING:

@@ -19,10 +19,9 @@ from driftd.core import (
     TrackedCase,
 )
 from driftd.store.database import Database, literal
-from driftd.store.runs import RUN_SIZE
+from driftd.store.run_size import RUN_SIZE, runs_at_once
 from driftd.store.series import Series
 
-_RESULTS_AT_ONCE = 40_000
 # An event is a difference from the last run that had a value, which may be before a long outage.
 _RUNS_BEFORE_EVENTS = 1024
 # A run of driftd's own that has no revisions is from before any was raised.
@@ -150,13 +149,6 @@ def _history_of(
         comparable=compared,
         regraded=placed(regraded),
     )
-
-
-def runs_at_once(db: Database, series: Series) -> int:
-    """How many of the series' runs are few enough to be read together."""
-    sql = f"SELECT max({RUN_SIZE}) FROM runs WHERE series = ?"
-    [(results,)] = db.rows(sql, series.id)
-    return max(_RESULTS_AT_ONCE // int(results or 1), 1)
 
 
 def _batches(db: Database, series: Series, keys: list[int], is_thinned: bool) -> list[str]:

@@ -216,7 +216,7 @@ def _add_score_rows(
         if ((runs >= 0) & (runs < first_new_run)).any():
             joined, refused = _drop_what_is_stored(db, series, first_new_run)
         if joined or runs.max() >= first_new_run:
-            _insert(db, series, table.verdict, joined > 0)
+            _insert(db, series, table, joined > 0)
             _count_results(db, series)
         db.change("DROP TABLE incoming")
     return joined, refused
@@ -248,15 +248,16 @@ def _drop_what_is_stored(db: Database, series: Series, first_new_run: int) -> tu
     return joined, refused + for_unknown
 
 
-def _insert(db: Database, series: Series, verdict: str | None, has_old_runs: bool) -> None:
+def _insert(db: Database, series: Series, table: ScoreTable, has_old_runs: bool) -> None:
     status = "CASE WHEN {0} >= 0.5 THEN 'pass' WHEN {0} < 0.5 THEN 'fail' ELSE 'unknown' END"
     if has_old_runs:
         db.change(
-            f"UPDATE results AS old SET status = {status.format('new.value')} FROM incoming AS new"
-            f" WHERE series = ? AND {_same_cell('old', 'new')} AND new.metric = ?"
-            " AND (new.metric = 'pass' OR status = 'unknown')",
+            f"UPDATE results AS old SET status = {status.format('new.value')}, pass_metric = ?"
+            f" FROM incoming AS new WHERE series = ? AND {_same_cell('old', 'new')}"
+            " AND new.metric = ? AND (new.metric = 'pass' OR status = 'unknown')",
+            table.pass_metric,
             series.id,
-            verdict,
+            table.verdict,
         )
     db.change(
         f"""CREATE OR REPLACE TEMP TABLE cells AS
@@ -264,12 +265,14 @@ def _insert(db: Database, series: Series, verdict: str | None, has_old_runs: boo
             coalesce(max(value) FILTER (metric = 'error'), 0) AS error
         FROM incoming ANTI JOIN (FROM results WHERE series = $1) USING ({_CELL}) GROUP BY ALL""",
         series.id,
-        verdict,
+        table.verdict,
     )
     db.change(
-        f"INSERT INTO results (series, {_CELL}, status, failed_checks)"
-        f" SELECT ?, {_CELL}, {status.format('verdict')}, [] FROM cells ORDER BY {_CELL}",
+        f"INSERT INTO results (series, {_CELL}, status, failed_checks, pass_metric)"
+        f" SELECT ?, {_CELL}, {status.format('verdict')}, [], if(verdict IS NULL, NULL, ?::TEXT)"
+        f" FROM cells ORDER BY {_CELL}",
         series.id,
+        table.pass_metric,
     )
     db.change(
         f"INSERT INTO measurements SELECT $1, {_CELL}, metric, value FROM incoming"

@@ -30,9 +30,11 @@ def note(db: Database, series: Series, first_run_key: int) -> None:
     )
 
 
-def note_anew(db: Database, series: Series) -> None:
+def note_anew(db: Database, series: Series, metrics: list[str]) -> None:
+    """After scores have been taken away from these metrics, and given to others."""
     with db.transaction():
-        db.change("DELETE FROM metric_hours WHERE series = ?", series.id)
+        sql = "DELETE FROM metric_hours WHERE series = ? AND list_contains(?, metric)"
+        db.change(sql, series.id, metrics)
         note(db, series, 0)
 
 

@@ -105,6 +105,8 @@ MIGRATIONS = (
     -- The metric that is stored as `pass`, and whether earlier runs have yet to follow that.
     ALTER TABLE series ADD COLUMN pass_metric TEXT;
     ALTER TABLE series ADD COLUMN is_relabelling BOOLEAN DEFAULT false;
+    -- The one that `import --pass-metric` named. It holds while the config names none.
+    ALTER TABLE series ADD COLUMN imported_pass_metric TEXT;
     -- The name under which its `pass` was sent, if that is another.
     ALTER TABLE results ADD COLUMN pass_metric TEXT;
     -- The number of its results, where its counts leave some out.

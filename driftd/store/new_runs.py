@@ -16,6 +16,7 @@ from driftd.core import (
     commonest,
     encode,
 )
+from driftd.store import pass_metric
 from driftd.store.database import Database
 from driftd.store.lineages import add_comparable_values, update_lineages
 from driftd.store.reference_samples import measure_distances
@@ -44,6 +45,8 @@ def add_run(db: Database, run: Run) -> None:
         db.insert("runs", [run_row(run, series) | more])
         _update_prompts(db, {cases[r.case, r.version]: r.prompt for r in run.results if r.prompt})
         insert_results(db, placed)
+        if series.pass_metric:
+            pass_metric.relabel(db, series, key, key)
         if run.fingerprint_method:
             SeriesTable(db).set_fingerprint_method(series, run.fingerprint_method)
         db.change(

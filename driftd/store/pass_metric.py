@@ -6,9 +6,9 @@ the history that the new setting would have given from the start.
 
 from datetime import datetime
 
-from driftd.store import histories, metric_hours
+from driftd.store import metric_hours
 from driftd.store.database import Database
-from driftd.store.runs import RUN_SIZE
+from driftd.store.run_size import RUN_SIZE, runs_at_once
 from driftd.store.series import Series
 
 _RESULT = "run, case_key, repeat"
@@ -18,18 +18,20 @@ _OF_RUNS = "series = $1 AND run BETWEEN $2 AND $3"
 def relabel(db: Database, series: Series, first_key: int, last_key: int) -> None:
     """Make the runs with these keys follow the series' `pass_metric`. Doing it again is harmless.
 
-    A result that has a `pass` of its own keeps it.
+    A result that has a `pass` of its own keeps it. If a run has a score that is not from 0 to 1,
+    the metric is on another scale there, and all its scores in that run keep their name.
     """
     runs = series.id, first_key, last_key
     with db.transaction():
         db.change(
             f"""CREATE OR REPLACE TEMP TABLE relabelled AS WITH sent AS (
                 SELECT {_RESULT}, pass_metric AS old, value,
-                    if(metric = 'pass', coalesce(pass_metric, metric), metric) AS name
+                    if(metric = 'pass', coalesce(pass_metric, metric), metric) AS name,
+                    bool_and(value BETWEEN 0 AND 1) OVER (PARTITION BY run) AS is_share
                 FROM (FROM measurements WHERE {_OF_RUNS} AND metric IN ('pass', $4))
                 JOIN (FROM results WHERE {_OF_RUNS}) USING ({_RESULT})
             ) SELECT {_RESULT}, old, max(value) FILTER (name = 'pass') AS own,
-                coalesce(own, max(value) FILTER (name = $4 AND value BETWEEN 0 AND 1)) AS verdict,
+                coalesce(own, max(value) FILTER (name = $4 AND is_share)) AS verdict,
                 if(own IS NULL AND verdict IS NOT NULL, $4, NULL) AS new
             FROM sent GROUP BY {_RESULT}, old HAVING new IS DISTINCT FROM old""",
             *runs,
@@ -69,17 +71,14 @@ def relabel(db: Database, series: Series, first_key: int, last_key: int) -> None
 def relabel_history(db: Database, series: Series) -> None:
     """In many transactions, since DuckDB holds the changes of one in memory."""
     sql = "SELECT key FROM runs WHERE series = ? ORDER BY key"
-    keys, size = [key for (key,) in db.rows(sql, series.id)], histories.runs_at_once(db, series)
+    keys, size = [key for (key,) in db.rows(sql, series.id)], runs_at_once(db, series)
     for batch in (keys[start : start + size] for start in range(0, len(keys), size)):
         relabel(db, series, batch[0], batch[-1])
-    metric_hours.note_anew(db, series)
+    metric_hours.note_anew(db, series, ["pass", series.pass_metric or "pass"])
 
 
-def first_relabelled_at(db: Database, series: Series) -> datetime | None:
-    """The time of the first run whose `pass` was sent under another name."""
-    [(moment,)] = db.rows(
-        """SELECT min(started_at) FROM runs WHERE key IN (
-            SELECT DISTINCT run FROM results WHERE series = ? AND pass_metric IS NOT NULL)""",
-        series.id,
-    )
-    return moment if isinstance(moment, datetime) else None
+def is_relabelled_at(db: Database, series: Series, moment: datetime) -> bool:
+    """Whether the run that began nearest to the moment got its `pass` under another name."""
+    sql = """SELECT 1 FROM results WHERE pass_metric IS NOT NULL AND run = (
+        SELECT arg_min(key, abs(epoch(started_at) - ?)) FROM runs WHERE series = ?) LIMIT 1"""
+    return bool(db.rows(sql, moment.timestamp(), series.id))

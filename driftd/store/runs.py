@@ -32,7 +32,6 @@ _SUMMARY = """
         spent_usd, monitored, slot, replayed, error, pass_share
     FROM runs JOIN series ON series.id = runs.series
 """
-RUN_SIZE = "coalesce(size, passed + failed + unknown)"
 
 
 class RunsTable:

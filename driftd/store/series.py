@@ -40,6 +40,8 @@ class Series:
     # The metric that is stored as `pass`, and whether earlier runs have yet to follow that.
     pass_metric: str | None = None
     is_relabelling: bool = False
+    # The one that `import --pass-metric` named. It holds while the config names none.
+    imported_pass_metric: str | None = None
 
     @property
     def pair(self) -> SeriesKey:
@@ -98,6 +100,10 @@ class SeriesTable:
     def set_pass_metric(self, series: Series, name: str | None, is_relabelling: bool) -> Series:
         sql = "UPDATE series SET pass_metric = ?, is_relabelling = ? WHERE id = ?"
         self._db.change(sql, name, is_relabelling, series.id)
+        return self.get_or_create(*series.pair, series.monitored)
+
+    def set_imported_pass_metric(self, series: Series, name: str) -> Series:
+        self._db.change("UPDATE series SET imported_pass_metric = ? WHERE id = ?", name, series.id)
         return self.get_or_create(*series.pair, series.monitored)
 
     def save_detector_state(

@@ -14,6 +14,7 @@ from driftd.core import (
     Arrival,
     Feed,
     InputError,
+    Monitor,
     Policy,
     Project,
     Redactor,
@@ -37,7 +38,7 @@ from driftd.importers import (
 )
 from driftd.incidents import MonitorState, state_of
 from driftd.monitoring.backfill import backfill
-from driftd.monitoring.pass_metric import carry_into_pass, with_pass_metric_applied
+from driftd.monitoring.pass_metric import pass_metric_of, with_pass_metric_applied
 from driftd.store import ImportResult, Store, gathering
 from driftd.workflows.backtest import replay
 from driftd.workflows.destinations import Destination, ImportScope, destinations
@@ -55,6 +56,8 @@ class _Stream:
     window: timedelta
     # No monitor will gather those that are left over.
     is_final: bool
+    # The metric among them that is stored as `pass`.
+    pass_metric: str | None
 
 
 _History = ScoreTable | list[Run] | _Stream
@@ -173,25 +176,48 @@ class Importer:
         options, histories = self._with_columns_for_windows(), list[tuple[Destination, _History]]()
         scores = read_scores(source.path, options, on_progress)
         scores.refuse_times_after(latest)
-        rows, pass_metric = scores.rows_by_series(), column_name(options.pass_metric or "") or None
-        require_known("metric in the file", filter(None, [pass_metric]), scores.metric_names)
+        require_known("metric in the file", filter(None, [self._option]), scores.metric_names)
+        rows = scores.rows_by_series()
         routes, kept = self._routes(source, rows, notes), set[str]()
+        with _about(source):
+            names = {pair: self._pass_names(to, scores.metric_names) for pair, to in routes.items()}
         for pair, to in list(routes.items()):
             feed = to.monitor.feed if to.monitor else Feed()
             if window := feed.window or scores.window:
-                admission = Admission(feed, self._redactor())
-                # The store names the monitor's own `pass_metric`, so that it can be changed later.
-                as_pass = None if pass_metric == feed.pass_metric else pass_metric
-                arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), admission, as_pass)]
-                histories.append((routes.pop(pair), _Stream(arrivals, window, not feed.window)))
+                in_file, in_feed = names[pair]
+                admission = Admission(replace(feed, pass_metric=in_feed), self._redactor())
+                renamed = {in_file: in_feed or "pass"}
+                arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), admission, renamed)]
+                stream = _Stream(arrivals, window, not feed.window, in_feed)
+                histories.append((routes.pop(pair), stream))
                 kept |= {*OF_ONE_RESULT, *map(column_name, feed.attributes.values())}
                 notes += admission.notes
         for each in scores.series(routes):
-            table, note = with_verdicts(each.table(), pass_metric)
+            table, note = with_verdicts(each.table(), *names[each.suite, each.model])
             histories.append((routes[each.suite, each.model], table))
             notes += filter(None, [note])
         notes[:0] = scores.notes(kept)
         return histories
+
+    @property
+    def _option(self) -> str | None:
+        """The metric that `--pass-metric` names."""
+        return column_name(self.read_options.pass_metric or "") or None
+
+    def _pass_names(self, to: Destination, metrics: Collection[str]) -> tuple[str, str | None]:
+        """The name of `pass` in a file with these metrics, and in the feed that the file joins.
+
+        They differ if a tool has renamed its score, and in driftd's own export.
+        """
+        if not (to.monitor and to.monitor.is_fed):
+            return self._option or "pass", None
+        known = pass_metric_of(to.monitor, self.store.series.monitored().get((to.suite, to.target)))
+        if known is None or known not in metrics:
+            return self._option or "pass", known or self._option
+        if to.monitor.feed.pass_metric and self._option not in (None, known):
+            fix = "change it in driftd.yaml, or leave out --pass-metric"
+            raise InputError(f'the `pass_metric` of "{to.suite}" is "{known}"; {fix}')
+        return self._option or known, self._option or known
 
     def _redactor(self) -> Redactor:
         keyring, listen = Keyring(self.project.root, os.environ), self.project.listen
@@ -227,9 +253,9 @@ class Importer:
         with store.session(write=True):
             # Store spooled runs first. Otherwise they would follow imported runs, even newer ones.
             store.store_spooled_runs()
-            for to, _ in histories:
-                if to.monitor:
-                    self._prepare_pass(to)
+            for to, history in histories:
+                if to.monitor and not isinstance(history, list):
+                    self._apply_pass_metric(to.monitor, to.target, history.pass_metric)
             with store.transaction():
                 for to, history in histories:
                     results = self._add(history, to)
@@ -241,13 +267,12 @@ class Importer:
                     on_progress(_READING_SHARE + (1 - _READING_SHARE) * len(done) / len(histories))
         return done
 
-    def _prepare_pass(self, to: Destination) -> None:
-        """The stored runs must have the same metric as `pass` that the new ones will."""
-        project, store = self.project, self.store
-        series = store.series.get_or_create(to.suite, to.target, monitored=True)
-        series = with_pass_metric_applied(project, store, series, self.now)
-        if name := self.read_options.pass_metric:
-            carry_into_pass(project, store, series, column_name(name), self.now)
+    def _apply_pass_metric(self, monitor: Monitor, target: str, name: str | None) -> None:
+        """Earlier and later scores need the same `pass` as this file, or the history splits."""
+        series = self.store.series.get_or_create(monitor.name, target, monitored=True)
+        if name and not monitor.feed.pass_metric:
+            series = self.store.series.set_imported_pass_metric(series, name)
+        with_pass_metric_applied(self.project, self.store, series, self.now)
 
     def _add(self, history: _History, to: Destination) -> ImportResult:
         monitored = to.monitor is not None

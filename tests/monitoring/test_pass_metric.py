@@ -5,16 +5,19 @@ from datetime import timedelta
 
 import pytest
 
+import driftd as sdk
 from driftd.core import InputError, iso
-from driftd.store import histories, pass_metric
+from driftd.store import pass_metric
 from driftd.workflows.incident_actions import accept
 from tests.support.feeds import SHOP, hours_of_scores, post_rows, rows_at
 from tests.support.world import START
 
 
-def name(world, metric, **more):
-    shop = SHOP | ({"pass_metric": metric} if metric else {}) | more
-    world.configure(monitors={"shop": shop}, listen="127.0.0.1:4318")
+def name(world, metric, pager=False, shop=SHOP, **more):
+    shop = shop | ({"pass_metric": metric} if metric else {}) | more
+    hook = {"type": "webhook", "url_env": "HOOK_URL"}
+    hook |= {"min_severity": "critical"} if pager else {}
+    world.configure(monitors={"shop": shop}, listen="127.0.0.1:4318", channels={"hook": hook})
 
 
 def totals(driftd):
@@ -76,21 +79,50 @@ def test_a_change_to_a_metric_with_a_lower_level_is_no_drift(world):
 
 
 @pytest.mark.parametrize(("before", "after"), [(None, "ok"), ("ok", None)])
-def test_an_open_incident_keeps_its_id_and_recovers(world, before, after):
-    name(world, before)
+def test_an_open_incident_goes_on_under_the_new_name_and_severity(world, before, after):
+    name(world, before, pager=True)
     hours_of_scores(world, 14, 38)
     hours_of_scores(world, 6, 20)
-    [opened] = world.incidents
-    name(world, after)
+    name(world, after, pager=True)
     hours_of_scores(world, 4, 20)
-    [incident] = world.incidents
-    assert (incident.id, incident.metric) == (opened.id, "pass" if after else "ok")
-    assert (incident.ending, incident.now.value, incident.now.is_current) == (None, 0.5, True)
+    [incident] = (each for each in world.incidents if not each.ending)
+    assert (incident.metric, incident.latest.shift.before) == (
+        "pass" if after else "ok",
+        pytest.approx(0.95),
+    )
+    assert (incident.now.value, incident.now.is_current) == (0.5, True)
 
     hours_of_scores(world, 8, 38)
 
-    assert [each.ending.what for each in world.incidents] == ["recovered"]
+    assert {each.ending.what for each in world.incidents} == {"retired", "recovered"}
     assert world.told == ["opened", "resolved"]
+
+
+def test_an_open_incident_about_a_rise_hides_no_drop(world):
+    name(world, None)
+    for hours, good in ((14, 16), (30, 39), (6, 27)):
+        hours_of_scores(world, hours, good)
+    name(world, "ok")
+    hours_of_scores(world, 1, 27)
+
+    [incident] = (each for each in world.incidents if not each.ending)
+    assert (incident.metric, incident.latest.shift.before) == ("pass", pytest.approx(0.975))
+    assert any("pass rate 98% -> 68%" in each for each in world.summaries)
+
+
+def test_a_metric_on_another_scale_keeps_its_incident_and_the_mistake_is_told(world):
+    name(world, None)
+    for low in [2] * 14 + [30] * 6:
+        ratings = rows_at(world.now, low, 1) + rows_at(world.now, 40 - low, 5)
+        post_rows(world, [each | {"metric": "stars"} for each in ratings])
+        world.advance()
+    world.advance()
+    [opened] = world.incidents
+    name(world, "stars")
+    world.tick()
+
+    assert [(each.id, each.ending) for each in world.incidents] == [(opened.id, None)]
+    assert "its `pass_metric`, stars, is not from 0 to 1" in world.hook.bodies[-1]["text"]
 
 
 def test_a_level_that_was_accepted_stays_accepted(world):
@@ -133,7 +165,7 @@ def test_relabelling_that_was_cut_short_is_finished_even_if_the_setting_is_taken
 
     name(world, "ok")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(histories, "runs_at_once", lambda *_: 2)
+        patch.setattr(pass_metric, "runs_at_once", lambda *_: 2)
         patch.setattr(pass_metric, "relabel", dying)
         world.advance()
     assert totals(driftd) == [["ok", 80, 76], ["pass", 160, 152]]
@@ -164,21 +196,71 @@ def test_a_setting_that_cannot_be_meant_is_refused(world, metric, more, error):
         name(world, metric, **more)
 
 
-@pytest.mark.parametrize("window", [{}, {"window": "1h"}])
-def test_an_import_that_first_names_the_pass_metric_continues_its_history(
-    world, driftd, write, window
-):
-    world.configure(monitors={"shop": {"targets": ["live"], **window}})
-    for hours, good, options in ((range(14), 38, []), (range(14, 20), 20, ["--pass-metric", "ok"])):
-        times = (iso(START + timedelta(hours=hour)) for hour in hours)
+@pytest.fixture(params=[{}, {"window": "1h"}], ids=["runs", "windows"])
+def shop(request):
+    return {"targets": ["live"], **request.param}
+
+
+@pytest.fixture
+def imports(driftd, write):
+    def run(hours, good, *options, metrics=("ok",)):
         rows = (
-            {"time": time, "case": f"q{n}", "metric": "ok", "value": int(n < good)}
-            for time in times
+            {"time": iso(START + timedelta(hours=hour)), "case": f"q{n}", "metric": metric}
+            | {"value": int(n < (10 if metric == "tone" else good))}
+            for hour in hours
             for n in range(40)
+            for metric in metrics
         )
         write("scores.jsonl", "\n".join(map(json.dumps, rows)))
-        driftd("import", "scores.jsonl", "--monitor", "shop", *options)
-    world.advance()
+        return driftd("import", "scores.jsonl", "--monitor", "shop", *options)
+
+    return run
+
+
+@pytest.mark.parametrize("named_at", [0, 1])
+def test_one_import_that_names_the_pass_metric_does_not_split_the_history(
+    world, driftd, imports, shop, named_at
+):
+    name(world, None, shop=shop)
+    for part, (hours, good) in enumerate(((range(14), 38), (range(14, 20), 20))):
+        imports(hours, good, *["--pass-metric", "ok"] * (part == named_at))
+    imports(range(14), 38)
+    world.now += timedelta(hours=20)
+    sdk.log_score("shop", {f"q{n}": n < 20 for n in range(40)}, metric="ok", time=world.now)
+    world.advance(3)
 
     assert [(each.metric, each.ending) for each in world.incidents] == [("pass", None)]
-    assert totals(driftd) == [["pass", 800, 652]]
+    assert totals(driftd) == [["pass", 840, 672]]
+    assert [run.pass_rate for run in world.runs] == [0.95] * 14 + [0.5] * 7
+
+
+@pytest.mark.parametrize("in_file", ["ok", "pass", "renamed"])
+def test_imported_scores_follow_a_later_change_whatever_the_file_called_them(
+    world, driftd, imports, shop, in_file
+):
+    name(world, "ok", shop=shop)
+    options = ["--pass-metric", in_file] * (in_file == "renamed")
+    imports(range(3), 38, *options, metrics=(in_file, "tone"))
+    assert totals(driftd) == [["pass", 120, 114], ["tone", 120, 30]]
+
+    name(world, "tone", shop=shop)
+    world.advance()
+
+    assert totals(driftd) == [["ok", 120, 114], ["pass", 120, 30]]
+
+
+def test_the_option_changes_what_an_import_named_but_not_what_the_config_names(
+    world, driftd, imports, shop
+):
+    name(world, None, shop=shop)
+    for metric in ("tone", "ok"):
+        imports(range(3), 38, "--pass-metric", metric, metrics=("ok", "tone"))
+    assert totals(driftd) == [["pass", 120, 114], ["tone", 120, 30]]
+
+    name(world, "pass", shop=shop)
+    world.advance()
+    assert totals(driftd) == [["ok", 120, 114], ["tone", 120, 30]]
+
+    name(world, "ok", shop=shop)
+    refused = imports(range(3), 38, "--pass-metric", "tone", metrics=("ok", "tone"))
+    assert 'the `pass_metric` of "shop" is "ok"' in refused.err

@@ -32,7 +32,7 @@ def test_a_history_that_is_read_in_batches_is_the_same_history(world, monkeypatc
     for count in range(7):
         world.advance(1, failing(count))
     [series] = world.store.series.all()
-    monkeypatch.setattr("driftd.store.histories._RESULTS_AT_ONCE", 25)
+    monkeypatch.setattr("driftd.store.run_size._RESULTS_AT_ONCE", 25)
     seen = excerpt(world.store.database, series, range(0, 7, step), ["pass"]).metrics["pass"]
 
     assert np.bincount(seen.run, seen.value).tolist() == [*range(10, 3, -step)]
