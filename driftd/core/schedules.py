@@ -45,9 +45,9 @@ class Schedule:
             if every < _SECOND or every % _SECOND:
                 raise ValueError("an interval is a whole number of seconds; the least is every 1s")
             return Schedule(text, every)
-        schedule = Schedule(_ALIASES.get(text.lower().lstrip("@"), text), None, timezone)
+        schedule = Schedule(text, None, timezone)
         try:
-            if len(schedule.text.split()) != 5:
+            if len(schedule.cron_line.split()) != 5:
                 raise CronSimError("a cron line has five fields")
             schedule.after(from_epoch(0))
         except (CronSimError, StopIteration) as error:
@@ -55,11 +55,21 @@ class Schedule:
             raise ValueError(f'{wanted}, got "{text}" ({str(error).lower()})') from None
         return schedule
 
+    @property
+    def cron_line(self) -> str:
+        """The text stays as the user wrote it, because pages show it.
+
+        >>> daily = Schedule.parse("daily")
+        >>> daily.text, daily.cron_line
+        ('daily', '0 0 * * *')
+        """
+        return _ALIASES.get(self.text.lower().lstrip("@"), self.text)
+
     def after(self, moment: datetime) -> datetime:
         """The first slot after the moment."""
         if self.every:
             return self.latest(moment) + self.every
-        slots = CronSim(self.text, moment.astimezone(ZoneInfo(self.timezone)))
+        slots = CronSim(self.cron_line, moment.astimezone(ZoneInfo(self.timezone)))
         # When daylight saving ends, an hour occurs twice. During the second one, cronsim first
         # returns a slot from the first one, which is already past.
         return next(s for slot in slots if (s := slot.astimezone(UTC)) > moment)
@@ -71,7 +81,7 @@ class Schedule:
         # Start from a much earlier slot and step forwards, because cronsim handles daylight saving
         # as cron does only in that direction.
         start = (moment - timedelta(hours=3)).astimezone(ZoneInfo(self.timezone))
-        slot = next(CronSim(self.text, start, reverse=True)).astimezone(UTC)
+        slot = next(CronSim(self.cron_line, start, reverse=True)).astimezone(UTC)
         while (following := self.after(slot)) <= moment:
             slot = following
         return slot

@@ -19,9 +19,8 @@ from driftd.providers import PROVIDERS
 
 DAYS = 90
 DECAY_FROM_DAY = 40
-_RUNS_PER_DAY = 2
-# Analysing runs in small batches gives the same findings as one at a time, in half the time.
-_RUNS_PER_ANALYSIS = 4
+# Analysing runs in small batches gives the same findings as one at a time, and is faster.
+_DAYS_PER_ANALYSIS = 2
 _CONFIG = """\
 # This lets `driftd status`, `show`, `ack` and `serve` read the demo's history. It runs nothing.
 data_dir: data
@@ -53,12 +52,9 @@ class _MemoryChannel:
 
 
 def run_demo(folder: Path, today: datetime, on_day: Callable[[], None] = lambda: None) -> Demo:
-    schedule = Schedule.parse(f"every {24 // _RUNS_PER_DAY}h")
-    slots = [
-        schedule.latest(today) - timedelta(days=n / _RUNS_PER_DAY)
-        for n in range(DAYS * _RUNS_PER_DAY)
-    ][::-1]
-    now, decay = slots[0], (slots[DECAY_FROM_DAY * _RUNS_PER_DAY], slots[-1])
+    schedule = Schedule.parse("daily")
+    slots = [schedule.latest(today) - timedelta(days=n) for n in reversed(range(DAYS))]
+    now, decay = slots[0], (slots[DECAY_FROM_DAY], slots[-1])
 
     def clock() -> datetime:
         return now
@@ -84,22 +80,16 @@ def run_demo(folder: Path, today: datetime, on_day: Callable[[], None] = lambda:
         channels={"inbox": ChannelSpec("inbox", "inbox", alerts)},
     )
     service = MonitorService(Runtime(project, clock))
+    inbox, redact = service.channels["inbox"], service.runtime.secrets.redact
     with service.store.session(write=True):
-        for number, now in enumerate(slots, 1):
+        for day, now in enumerate(slots):
             for target in models:
                 service.run_monitor(ScheduledRun(monitor, target, now))
-            if number % _RUNS_PER_DAY == 0:
-                on_day()
-            if number % _RUNS_PER_ANALYSIS == 0:
+            if day % _DAYS_PER_ANALYSIS == 0 or now == slots[-1]:
                 service.store_and_analyse()
                 service.announce()
-                deliver(
-                    service.store,
-                    "inbox",
-                    service.channels["inbox"],
-                    service.runtime.secrets.redact,
-                    clock,
-                )
+                deliver(service.store, "inbox", inbox, redact, clock)
+            on_day()
         report = publish(project, service.store, now)
     service.close()
     write_atomically(folder / "driftd.yaml", _CONFIG)

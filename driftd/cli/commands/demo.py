@@ -25,7 +25,7 @@ def command(
     if folder and folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty; the demo needs a folder of its own")
     start_logging(logging.ERROR)
-    say(f"Watching a simulated help desk for {DAYS} days, twice a day. No real model is called.")
+    say(f"Watching a simulated help desk for {DAYS} days, once a day. No real model is called.")
     say(
         'The simulated model "prod" slowly decays from day '
         f'{DECAY_FROM_DAY}; "staging" stays healthy.'
