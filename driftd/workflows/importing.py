@@ -10,6 +10,7 @@ from pathlib import Path
 
 from driftd.config import Keyring
 from driftd.core import (
+    ERRORS,
     LATEST_TIME_ZONE,
     Arrival,
     Feed,
@@ -176,7 +177,8 @@ class Importer:
         options, histories = self._with_columns_for_windows(), list[tuple[Destination, _History]]()
         scores = read_scores(source.path, options, on_progress)
         scores.refuse_times_after(latest)
-        require_known("metric in the file", filter(None, [self._option]), scores.metric_names)
+        scored = [name for name in scores.metric_names if name != ERRORS.name]
+        require_known("metric in the file", filter(None, [self._option]), scored)
         rows = scores.rows_by_series()
         routes, kept = self._routes(source, rows, notes), set[str]()
         with _about(source):

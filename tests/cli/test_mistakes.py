@@ -29,6 +29,12 @@ def test_a_pass_metric_that_the_file_lacks_is_refused(driftd, write):
     assert (done.code, 'Did you mean "correct"' in done.err) == (2, True)
 
 
+def test_the_mark_of_unknown_results_cannot_be_the_pass_metric(driftd, write):
+    write("s.csv", "time,metric,value\n2026-01-01,correct,1\n2026-01-02,error,1\n")
+
+    assert driftd("import", "s.csv", "--pass-metric", "error").code == 2
+
+
 def test_a_folder_s_files_may_name_their_time_as_any_file_may(driftd, write):
     write("in/a.csv", "time,value\n2026-01-01,1\n")
     write("in/b.csv", "timestamp,value\n2026-01-02,0\n")
