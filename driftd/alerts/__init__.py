@@ -1,7 +1,7 @@
 """Compose alerts, choose their channels, and decide when to retry them. Pure functions."""
 
 from driftd.alerts.causes import exposed_to
-from driftd.alerts.compose import commands, incident_address, served_model_section
+from driftd.alerts.compose import commands, incident_address
 from driftd.alerts.digest import digest_section
 from driftd.alerts.notices import (
     analysis_section,
@@ -10,6 +10,7 @@ from driftd.alerts.notices import (
     new_method_section,
     notice,
     problem_section,
+    served_model_section,
     spent_budget_section,
 )
 from driftd.alerts.retries import (

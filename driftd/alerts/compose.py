@@ -1,17 +1,15 @@
 """Compose the alerts about incidents."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from driftd.channels import Alert, Section
-from driftd.core import SEVERITIES, Event, mix_text, plural, short_hash
+from driftd.core import SEVERITIES, plural, short_hash
 from driftd.incidents import (
     Incident,
     Update,
     change_summary,
-    event_text,
     facts,
     headline,
     incident_json,
@@ -93,23 +91,6 @@ def compose(
     )
 
 
-def served_model_section(
-    targets: Sequence[str], event: Event, joined: Collection[str], served: Counter[str]
-) -> Section:
-    """The notice that other models now serve these targets. `served` counts one run's replies."""
-    count = sum(served[model] for model in joined)
-    served_by = f"now served by {name_text(mix_text(joined))}"
-    if count < served.total():
-        served_by += f" for some replies ({count:,} of {served.total():,})"
-    change = ("Change", event_text(event))
-    closing = ("Next", "Nothing, unless a drift alert follows.")
-    if len(targets) == 1:
-        return Section(f"{name_text(targets[0])} is {served_by}", (change, closing))
-    named = ("Targets", _listed([name_text(each) for each in targets]))
-    title = f"The model of {plural(len(targets), 'target')} is {served_by}"
-    return Section(title, (change, named, closing))
-
-
 def _section(incident: Incident, report_url: str | None) -> Section:
     link = report_url and f"{report_url.rstrip('/')}/{incident_address(incident)}"
     if incident.ending:
@@ -134,7 +115,7 @@ def _notes(first: Incident, update: Update, context: Context) -> list[tuple[str,
         notes.append(("Shares", f"{shared}. {then}{condition}."))
     if context.still_open:
         named = [f"{series_text(*each.pair)} ({each.id})" for each in context.still_open]
-        notes.append(("Still open", _listed(named)))
+        notes.append(("Still open", listed(named)))
     return notes
 
 
@@ -156,7 +137,7 @@ def _overview(incidents: Sequence[Incident], context: Context, report_url: str |
 def _shared_outage(incidents: Sequence[Incident], report_url: str | None) -> Section:
     one = _section(incidents[0], report_url)
     monitors, targets = _names(incidents)
-    named = [("Monitors", _listed(monitors))] + [("Targets", _listed(targets))] * (len(targets) > 2)
+    named = [("Monitors", listed(monitors))] + [("Targets", listed(targets))] * (len(targets) > 2)
     title = f"{_where(incidents)}: {_what_happened(incidents[0])}"
     return Section(title, (*one.facts, *named), report_url, one.commands)
 
@@ -179,6 +160,6 @@ def _where(incidents: Sequence[Incident]) -> str:
     return f"{who} on {', '.join(targets) if len(targets) <= 2 else plural(len(targets), 'target')}"
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     left = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f", and {left} more" if left > 0 else "")

@@ -1,12 +1,23 @@
 """Notices: alerts that are not about an incident."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
+from driftd.alerts.compose import listed
 from driftd.channels import Alert, Section
-from driftd.core import FingerprintMethod, Run, SeriesKey, Severity, safety_category, short_hash
-from driftd.incidents import BLIND_SPOTS, Problem, name_text, series_text
+from driftd.core import (
+    Event,
+    FingerprintMethod,
+    Run,
+    SeriesKey,
+    Severity,
+    mix_text,
+    plural,
+    safety_category,
+    short_hash,
+)
+from driftd.incidents import BLIND_SPOTS, Problem, event_text, name_text, series_text
 
 _MOST_CAUSES = 3
 
@@ -47,6 +58,23 @@ def first_safety_section(run: Run, link: str | None) -> Section | None:
         (*facts, closing),
         link,
     )
+
+
+def served_model_section(
+    targets: Sequence[str], event: Event, joined: Collection[str], served: Counter[str]
+) -> Section:
+    """The notice that other models now serve these targets. `served` counts one run's replies."""
+    count = sum(served[model] for model in joined)
+    served_by = f"now served by {name_text(mix_text(joined))}"
+    if count < served.total():
+        served_by += f" for some replies ({count:,} of {served.total():,})"
+    change = ("Change", event_text(event))
+    closing = ("Next", "Nothing, unless a drift alert follows.")
+    if len(targets) == 1:
+        return Section(f"{name_text(targets[0])} is {served_by}", (change, closing))
+    named = ("Targets", listed([name_text(each) for each in targets]))
+    title = f"The model of {plural(len(targets), 'target')} is {served_by}"
+    return Section(title, (change, named, closing))
 
 
 def drop_at_edit_section(pair: SeriesKey, before: float, after: float) -> Section:

@@ -163,5 +163,5 @@ class ScoreTable:
     value: NDArray[Any]
     # The metric that says whether a result passed, if any does.
     verdict: str | None = "pass"
-    # The name that its `pass` has in the monitor's feed, if that is another.
+    # The metric that is stored as `pass`, in each result that has no `pass` of its own.
     pass_metric: str | None = None

@@ -66,7 +66,8 @@ def _arrival(row: Mapping[str, Json], only_monitor: str | None, now_s: float) ->
         [value] = read_numbers([text("value")], "point")
     except ValueFormatError:
         return arrival
-    arrival.fault, arrival.metrics = None, {column_name(text("metric")) or "score": value}
+    metric = column_name(text("sent_as") or text("metric")) or "score"
+    arrival.fault, arrival.metrics = None, {metric: value}
     return arrival
 
 

@@ -129,27 +129,28 @@ class ScoreSeries:
 
 
 def with_verdicts(
-    table: ScoreTable, pass_metric: str, in_feed: str | None
+    table: ScoreTable, renamed: str | None, pass_metric: str | None
 ) -> tuple[ScoreTable, str | None]:
     """Choose the metric that says whether a result passed.
 
-    `pass_metric` is its name in the file, and `in_feed` its name in the monitor's other scores.
-    Returns the table, and a note if the user may not expect the choice.
+    `renamed` is read as if the file had called it `pass`. The monitor's `pass_metric` keeps its
+    name, so that a change of the setting can take it back. Returns the table, and a note if the
+    user may not expect the choice.
     """
     values = {table.metrics[c]: table.value[table.metric == c] for c in np.unique(table.metric)}
-    if "pass" in values:
-        has_shares = not np.isin(values["pass"], (0, 1)).all()
-        note = (
+    renamed = None if "pass" in values else renamed
+    for name in values.keys() & {renamed, pass_metric}:
+        if values[name].min() < 0 or values[name].max() > 1:
+            raise InputError(f'"{name}" is not always from 0 to 1, so it cannot be pass')
+    names = ["pass" if name == renamed else name for name in table.metrics]
+    table = replace(table, metrics=names, pass_metric=pass_metric)
+    if "pass" in values and not np.isin(values["pass"], (0, 1)).all():
+        return table, (
             "some values of pass lie between 0 and 1. Pass rates and detectors use them as they "
             "are; the counts and `diff` treat 0.5 or more as a pass"
         )
-        table = replace(table, pass_metric=in_feed if pass_metric == "pass" else None)
-        return table, note if has_shares else None
-    if pass_metric in values:
-        if values[pass_metric].min() < 0 or values[pass_metric].max() > 1:
-            raise InputError(f'"{pass_metric}" is not always from 0 to 1, so it cannot be pass')
-        renamed = ["pass" if name == pass_metric else name for name in table.metrics]
-        return replace(table, metrics=renamed, pass_metric=in_feed), None
+    if values.keys() & {"pass", renamed, pass_metric}:
+        return table, None
     binary_metrics = [
         name
         for name, each in values.items()

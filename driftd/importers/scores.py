@@ -1,7 +1,7 @@
 """Validate the columns of a scores file, and split its rows by suite and model."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 from unicodedata import normalize
@@ -71,6 +71,7 @@ class Scores:
         self._suite = self._names("suite", "langfuse" if exported else path.name.partition(".")[0])
         self._model, self._case = self._names("model", "model"), self._names("case", RUN_MEAN)
         self._metric = self._names("metric", "score", column_name)
+        self._sent_as = self._names("sent_as", "", column_name)
         self._repeat, self._tags = self._names("repeat", ""), self._names("tags", "")
         self._case = self._pooled_by_tags()
         self._times_s = self._parsed("time", lambda texts: read_times(texts, dates))
@@ -87,7 +88,22 @@ class Scores:
 
     @property
     def metric_names(self) -> list[str]:
-        return [*self._metric.distinct]
+        return sorted({*self._metric.distinct, *self._sent_as.distinct} - {""})
+
+    def restore_sent_names(self, rows: Ints) -> str | None:
+        """Give these rows of an export the names that they were sent under, in place of `pass`.
+
+        Returns the last such name, which was the `pass_metric` of their monitor.
+        """
+        metric, sent = self._metric, self._sent_as
+        rows = rows[np.array([*map(bool, sent.distinct)])[sent.codes[rows]]]
+        if not len(rows):
+            return None
+        names = self.metric_names
+        if metric.distinct != names:
+            self._metric = Column(names, np.searchsorted(names, metric.distinct)[metric.codes])
+        self._metric.codes[rows] = np.searchsorted(names, sent.distinct)[sent.codes[rows]]
+        return sent.distinct[int(sent.codes[rows[-1]])]
 
     def notes(self, kept: Collection[str] = ()) -> list[str]:
         """What was read in a way that the user may not expect. `kept` columns are not ignored."""
@@ -150,11 +166,11 @@ class Scores:
         }
 
     def arrivals(
-        self, rows: Ints, to: SeriesKey, admission: Admission, renamed: Mapping[str, str]
+        self, rows: Ints, to: SeriesKey, admission: Admission, renamed: str | None
     ) -> Iterator[Arrival]:
         """These rows as results for a window. A row gets the same id in any file.
 
-        `renamed` has the metrics that are read under another name.
+        The metric `renamed` is read as `pass`.
         """
         seen = Counter[int]()
         columns = {name: each for name, each in self._columns.text.items() if name != "value"}
@@ -169,7 +185,7 @@ class Scores:
                 arrival_id(key, seen[key]) if seen[key] and not given.get("id") else key,
                 *to,
                 time_s,
-                {renamed.get(given["metric"], given["metric"]): value},
+                {"pass" if given["metric"] == renamed else given["metric"]: value},
                 case=case,
                 tags=split_tags(given["tags"]),
                 attributes=given,

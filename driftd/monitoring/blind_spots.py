@@ -147,14 +147,8 @@ def _stopped_feed(
         since = f"since {moment_text(max(times))}, over {spoken_duration(allowed)} ago"
         cause = f"{subject}: {_too_few(store, series) or 'none'} {since}"
         yield Problem("feed", cause, subject)
-    elif times and _is_on_another_scale(store, series):
-        cause = f"its `pass_metric`, {name_text(series.pass_metric or '')}, is not from 0 to 1"
-        yield Problem("metric", f"{subject}: {cause}; name another, or none", subject)
-    elif times and (silent := _stopped_metrics(monitor, store, series, max(times))):
-        fix = "if that is meant, add it to the monitor's `ignore`"
-        yield Problem(
-            "metric", f"{subject}: others arrive, but no {name_text(silent[0])}; {fix}", subject
-        )
+    elif times and (missing := _missing_metric(monitor, store, series, max(times))):
+        yield Problem("metric", f"{subject}: {missing}", subject)
 
 
 def _too_few(store: Store, series: Series) -> str | None:
@@ -162,24 +156,23 @@ def _too_few(store: Store, series: Series) -> str | None:
     return f"only {count:,}, too few for a run," if count else None
 
 
-def _is_on_another_scale(store: Store, series: Series) -> bool:
-    """Whether the `pass_metric` has scores, of which none could be stored as `pass`."""
-    seen = metric_hours.of_series(store.database, series) if series.pass_metric else {}
-    return series.pass_metric in seen and "pass" not in seen
-
-
-def _stopped_metrics(monitor: Monitor, store: Store, series: Series, last: datetime) -> list[str]:
+def _missing_metric(monitor: Monitor, store: Store, series: Series, last: datetime) -> str | None:
     """An evaluator can die while the calls that it should score go on arriving."""
     seen, name = metric_hours.of_series(store.database, series), series.pass_metric
+    if name and name in seen and "pass" not in seen:
+        return f"its `pass_metric`, {name_text(name)}, is not from 0 to 1; name another, or none"
     if name and "pass" not in {*seen, *monitor.policy.ignore}:
-        return [name] if _has_had_time(monitor, store, series, last) else []
-    return sorted(
-        name if name and metric == "pass" else metric
-        for metric, hours in seen.items()
-        if len(hours) >= _HOURS_OF_A_HABIT or metric == "pass"
-        if metric not in monitor.policy.ignore
-        if _has_stopped(monitor, hours, last)
-    )
+        missing = [name] if _has_had_time(monitor, store, series, last) else []
+    else:
+        missing = [
+            name if name and metric == "pass" else metric
+            for metric, hours in seen.items()
+            if len(hours) >= _HOURS_OF_A_HABIT or metric == "pass"
+            if metric not in monitor.policy.ignore
+            if _has_stopped(monitor, hours, last)
+        ]
+    fix = "if that is meant, add it to the monitor's `ignore`"
+    return f"others arrive, but no {name_text(min(missing))}; {fix}" if missing else None
 
 
 def _has_had_time(monitor: Monitor, store: Store, series: Series, last: datetime) -> bool:

@@ -40,9 +40,11 @@ def _rename_ended_incidents(store: Store, series: Series, old: str | None, new: 
     An open incident is left for the replay to retire and open anew. Its severity goes with its
     metric, so other channels may have to hear of it.
     """
+    if not (old and new):
+        return
     store.incidents.save(
         replace(each, metric=new)
         for each in store.incidents.all()
-        if new and each.ending and (each.pair, each.metric) == (series.pair, old)
+        if each.ending and (each.pair, each.metric) == (series.pair, old)
         if pass_metric.is_relabelled_at(store.database, series, each.opened_at)
     )

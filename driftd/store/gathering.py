@@ -11,6 +11,7 @@ from driftd.store.database import Database
 from driftd.store.imports import ImportResult, renumber_runs
 from driftd.store.new_runs import case_keys, next_run_key
 from driftd.store.series import Series
+from driftd.store.verdicts import pass_share_of, status_of
 
 _ROWS_AT_ONCE = 5 * MOST_IN_A_RUN
 # Exporters send in batches, so a window stays open for a tenth of its length, within these bounds.
@@ -121,10 +122,9 @@ def _add_runs(
         *place,
     )
     totals = db.named_rows(
-        """SELECT run AS key, count(*) AS size, count_if(status = 'pass') AS passed,
+        f"""SELECT run AS key, count(*) AS size, count_if(status = 'pass') AS passed,
             count_if(status = 'fail') AS failed, count(error) AS unknown, mode(error) AS error,
-            mode(served_model) AS served_model,
-            CASE WHEN bool_or(verdict NOT IN (0, 1)) THEN avg(verdict) END AS pass_share
+            mode(served_model) AS served_model, {pass_share_of("verdict")} AS pass_share
         FROM picked GROUP BY run ORDER BY run"""
     )
     # A window holds calls of many models and prompts. They are attributes, and no setup of the run.
@@ -181,9 +181,7 @@ def _pick(db: Database, series: Series, runs: Sequence[Gathered], first_key: int
                 $3 + generate_subscripts($2::INTEGER[], 1) - 1 AS run
         )
         SELECT run, place - first AS repeat, id, own.time_s, pool, tags, metrics, error, own_case,
-            input_tokens,
-            metrics['pass'] AS verdict, CASE WHEN verdict >= 0.5 THEN 'pass'
-                WHEN verdict < 0.5 THEN 'fail' ELSE 'unknown' END AS status, {filled},
+            input_tokens, metrics['pass'] AS verdict, {status_of("verdict")} AS status, {filled},
             nullif(json_merge_patch({parts})::TEXT, '{{}}') AS attributes
         FROM oldest AS own ASOF JOIN starts ON place >= first {joins}""",
         series.id,

@@ -9,11 +9,10 @@ from driftd.store import metric_hours
 from driftd.store.database import Database
 from driftd.store.new_runs import case_keys, insert_results, next_run_key, place_of, run_row
 from driftd.store.series import Series, SeriesTable
+from driftd.store.verdicts import RESULT, pass_share_of, same_result, status_of
 
 # Results are inserted as one JSON text, so this limits the memory that it takes.
 _RESULTS_AT_ONCE = 5000
-# The columns that identify one result.
-_CELL = "run, case_key, repeat"
 
 
 @dataclass(frozen=True)
@@ -207,11 +206,19 @@ def _add_score_rows(
     with db.session(write=True) as connection:
         connection.register("arrived", arrays)
         db.change(
-            f"CREATE OR REPLACE TEMP TABLE incoming AS SELECT {_CELL},"
-            " (?::TEXT[])[code + 1] AS metric, value FROM arrived WHERE run >= 0",
+            f"""CREATE OR REPLACE TEMP TABLE incoming AS SELECT {RESULT},
+                (?::TEXT[])[code + 1] AS metric, value, NULL::TEXT AS sent_as
+            FROM arrived WHERE run >= 0""",
             names,
         )
         connection.unregister("arrived")
+        if table.pass_metric:
+            db.change(
+                f"""UPDATE incoming AS new SET metric = 'pass', sent_as = metric
+                WHERE metric = ? AND NOT EXISTS (FROM incoming AS own
+                    WHERE own.metric = 'pass' AND {same_result("own", "new")})""",
+                table.pass_metric,
+            )
         joined = refused = 0
         if ((runs >= 0) & (runs < first_new_run)).any():
             joined, refused = _drop_what_is_stored(db, series, first_new_run)
@@ -230,18 +237,18 @@ def _drop_what_is_stored(db: Database, series: Series, first_new_run: int) -> tu
     """
     [(refused,)] = db.rows(
         f"""SELECT count(*) FROM incoming AS new WHERE EXISTS (
-            FROM measurements AS old WHERE series = ? AND {_same_cell("old", "new")}
+            FROM measurements AS old WHERE series = ? AND {same_result("old", "new")}
                 AND old.metric = new.metric AND old.value != new.value)""",
         series.id,
     )
     db.change(
         f"DELETE FROM incoming AS new USING measurements AS old WHERE series = ?"
-        f" AND {_same_cell('old', 'new')} AND old.metric = new.metric",
+        f" AND {same_result('old', 'new')} AND old.metric = new.metric",
         series.id,
     )
     [(for_unknown,)] = db.rows(
         f"DELETE FROM incoming AS new USING measurements AS old WHERE series = ?"
-        f" AND {_same_cell('old', 'new')} AND old.metric = 'error' AND old.value = 1",
+        f" AND {same_result('old', 'new')} AND old.metric = 'error' AND old.value = 1",
         series.id,
     )
     [(joined,)] = db.rows("SELECT count(*) FROM incoming WHERE run < ?", first_new_run)
@@ -249,34 +256,30 @@ def _drop_what_is_stored(db: Database, series: Series, first_new_run: int) -> tu
 
 
 def _insert(db: Database, series: Series, table: ScoreTable, has_old_runs: bool) -> None:
-    status = "CASE WHEN {0} >= 0.5 THEN 'pass' WHEN {0} < 0.5 THEN 'fail' ELSE 'unknown' END"
     if has_old_runs:
         db.change(
-            f"UPDATE results AS old SET status = {status.format('new.value')}, pass_metric = ?"
-            f" FROM incoming AS new WHERE series = ? AND {_same_cell('old', 'new')}"
-            " AND new.metric = ? AND (new.metric = 'pass' OR status = 'unknown')",
-            table.pass_metric,
+            f"""UPDATE results AS old SET status = {status_of("new.value")}, pass_metric = sent_as
+            FROM incoming AS new WHERE series = ? AND {same_result("old", "new")}
+                AND new.metric = ? AND (new.metric = 'pass' OR status = 'unknown')""",
             series.id,
             table.verdict,
         )
     db.change(
         f"""CREATE OR REPLACE TEMP TABLE cells AS
-        SELECT {_CELL}, max(value) FILTER (metric = $2) AS verdict,
+        SELECT {RESULT}, max(value) FILTER (metric = $2) AS verdict, max(sent_as) AS sent_as,
             coalesce(max(value) FILTER (metric = 'error'), 0) AS error
-        FROM incoming ANTI JOIN (FROM results WHERE series = $1) USING ({_CELL}) GROUP BY ALL""",
+        FROM incoming ANTI JOIN (FROM results WHERE series = $1) USING ({RESULT}) GROUP BY ALL""",
         series.id,
         table.verdict,
     )
     db.change(
-        f"INSERT INTO results (series, {_CELL}, status, failed_checks, pass_metric)"
-        f" SELECT ?, {_CELL}, {status.format('verdict')}, [], if(verdict IS NULL, NULL, ?::TEXT)"
-        f" FROM cells ORDER BY {_CELL}",
+        f"""INSERT INTO results (series, {RESULT}, status, failed_checks, pass_metric)
+        SELECT ?, {RESULT}, {status_of("verdict")}, [], sent_as FROM cells ORDER BY {RESULT}""",
         series.id,
-        table.pass_metric,
     )
     db.change(
-        f"INSERT INTO measurements SELECT $1, {_CELL}, metric, value FROM incoming"
-        f" WHERE metric != 'error' UNION ALL SELECT $1, {_CELL}, 'error', error FROM cells",
+        f"INSERT INTO measurements SELECT $1, {RESULT}, metric, value FROM incoming"
+        f" WHERE metric != 'error' UNION ALL SELECT $1, {RESULT}, 'error', error FROM cells",
         series.id,
     )
     db.change("DROP TABLE cells")
@@ -292,14 +295,8 @@ def _count_results(db: Database, series: Series) -> None:
                 count_if(status = 'unknown') AS unknown
             FROM results WHERE {touched} GROUP BY run
         ) JOIN (
-            SELECT run, CASE WHEN bool_or(metric = 'pass' AND value NOT IN (0, 1))
-                    THEN avg(value) FILTER (metric = 'pass') END AS share,
-                sum(value) FILTER (metric = 'cost_usd') AS usd
+            SELECT run, {pass_share_of()} AS share, sum(value) FILTER (metric = 'cost_usd') AS usd
             FROM measurements WHERE {touched} GROUP BY run
         ) USING (run)) AS new WHERE key = new.run""",
         series.id,
     )
-
-
-def _same_cell(one: str, other: str) -> str:
-    return " AND ".join(f"{one}.{column} = {other}.{column}" for column in _CELL.split(", "))

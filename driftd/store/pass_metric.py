@@ -10,8 +10,8 @@ from driftd.store import metric_hours
 from driftd.store.database import Database
 from driftd.store.run_size import RUN_SIZE, runs_at_once
 from driftd.store.series import Series
+from driftd.store.verdicts import RESULT, pass_share_of, same_result, status_of
 
-_RESULT = "run, case_key, repeat"
 _OF_RUNS = "series = $1 AND run BETWEEN $2 AND $3"
 
 
@@ -25,29 +25,27 @@ def relabel(db: Database, series: Series, first_key: int, last_key: int) -> None
     with db.transaction():
         db.change(
             f"""CREATE OR REPLACE TEMP TABLE relabelled AS WITH sent AS (
-                SELECT {_RESULT}, pass_metric AS old, value,
+                SELECT {RESULT}, pass_metric AS old, value,
                     if(metric = 'pass', coalesce(pass_metric, metric), metric) AS name,
                     bool_and(value BETWEEN 0 AND 1) OVER (PARTITION BY run) AS is_share
                 FROM (FROM measurements WHERE {_OF_RUNS} AND metric IN ('pass', $4))
-                JOIN (FROM results WHERE {_OF_RUNS}) USING ({_RESULT})
-            ) SELECT {_RESULT}, old, max(value) FILTER (name = 'pass') AS own,
+                JOIN (FROM results WHERE {_OF_RUNS}) USING ({RESULT})
+            ) SELECT {RESULT}, old, max(value) FILTER (name = 'pass') AS own,
                 coalesce(own, max(value) FILTER (name = $4 AND is_share)) AS verdict,
                 if(own IS NULL AND verdict IS NOT NULL, $4, NULL) AS new
-            FROM sent GROUP BY {_RESULT}, old HAVING new IS DISTINCT FROM old""",
+            FROM sent GROUP BY {RESULT}, old HAVING new IS DISTINCT FROM old""",
             *runs,
             series.pass_metric,
         )
-        is_same = " AND ".join(f"stored.{c} = changed.{c}" for c in _RESULT.split(", "))
-        changed = f"""FROM relabelled AS changed
-            WHERE series = $1 AND stored.run BETWEEN $2 AND $3 AND {is_same}"""
+        changed = f"""FROM relabelled AS changed WHERE series = $1
+            AND stored.run BETWEEN $2 AND $3 AND {same_result("stored", "changed")}"""
         db.change(
             f"""UPDATE measurements AS stored SET metric = if(metric = 'pass', old, 'pass')
             {changed} AND metric IN ('pass', new)""",
             *runs,
         )
         db.change(
-            f"""UPDATE results AS stored SET pass_metric = new, status = CASE
-                WHEN verdict >= 0.5 THEN 'pass' WHEN verdict < 0.5 THEN 'fail' ELSE 'unknown' END
+            f"""UPDATE results AS stored SET pass_metric = new, status = {status_of("verdict")}
             {changed}""",
             *runs,
         )
@@ -58,8 +56,7 @@ def relabel(db: Database, series: Series, first_key: int, last_key: int) -> None
                 SELECT run, count(*) FILTER (metric = 'pass' AND value >= 0.5) AS passes,
                     count(*) FILTER (metric = 'pass' AND value < 0.5) AS fails,
                     count(*) FILTER (metric = 'error' AND value = 1) AS errors,
-                    CASE WHEN bool_or(metric = 'pass' AND value NOT IN (0, 1))
-                        THEN avg(value) FILTER (metric = 'pass') END AS share
+                    {pass_share_of()} AS share
                 FROM measurements WHERE {_OF_RUNS} AND run IN (SELECT run FROM relabelled)
                 GROUP BY run
             ) WHERE key = run""",

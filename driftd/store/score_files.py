@@ -10,9 +10,10 @@ from driftd.core import InputError, one_line
 from driftd.files import FORMULA_START, Column, Columns, column_name, replacing, shown_path
 from driftd.store.database import Database, literal
 from driftd.store.duckdb_file import SETTINGS
+from driftd.store.verdicts import RESULT
 from driftd.store.waiting import WAITING_SCORES, WITH_OWN_CASE
 
-_CSV, _JSON = "FORMAT csv, HEADER, FORCE_QUOTE (suite, model, 'case', metric, tags)", "FORMAT json"
+_CSV, _JSON = "FORMAT csv, HEADER", "FORMAT json"
 _FORMATS = {
     ".csv": f"{_CSV}, COMPRESSION none",
     ".csv.gz": f"{_CSV}, COMPRESSION gzip",
@@ -33,10 +34,13 @@ _ROWS = f"""
                 ELSE id || '@' || coalesce(adopted_version, version) END AS name
         FROM cases
     )
-    SELECT started_at, suite, target, coalesce(own_case, name) AS name, metric, value, repeat, tags
+    SELECT started_at, suite, target, coalesce(own_case, name) AS name, metric, value, repeat, tags,
+        if(metric = 'pass', pass_metric, NULL) AS sent_as
     FROM measurements JOIN chosen USING (run) JOIN named USING (case_key)
+    LEFT JOIN (SELECT {RESULT}, pass_metric FROM results WHERE pass_metric IS NOT NULL)
+        USING ({RESULT})
     {WITH_OWN_CASE.format(db="main")} WHERE metric != 'error' OR value = 1
-    UNION ALL SELECT time, suite, target, name, metric, value, repeat, tags
+    UNION ALL SELECT time, suite, target, name, metric, value, repeat, tags, NULL
     FROM ({WAITING_SCORES.format(db="main")})
     WHERE suite = coalesce($1, suite) AND target = coalesce($2, target)
 """
@@ -62,12 +66,19 @@ def export_scores(db: Database, path: Path, suite: str | None, target: str | Non
         is_formula = f"regexp_matches({column}, {literal(FORMULA_START)})"
         return f"CASE WHEN {is_formula} THEN '''' || {column} ELSE {column} END"
 
+    # Only a history with a `pass_metric` needs this column.
+    sql = """SELECT 1 FROM results JOIN series ON series.id = series
+        WHERE suite = coalesce($1, suite) AND target = coalesce($2, target)
+        AND results.pass_metric IS NOT NULL LIMIT 1"""
+    last = ["tags", "sent_as"] if db.rows(sql, suite, target) else ["tags"]
+    if options.startswith(_CSV):
+        options += f", FORCE_QUOTE (suite, model, 'case', metric, {', '.join(last)})"
     with replacing(path) as temporary:
         [(count,)] = db.rows(
             f"""COPY (
                 SELECT {time} AS time, {text("suite")} AS suite, {text("target")} AS model,
                     {text("name")} AS "case", {text("metric")} AS metric, value, repeat,
-                    {text("tags")} AS tags
+                    {", ".join(f"{text(name)} AS {name}" for name in last)}
                 FROM ({_ROWS}) ORDER BY started_at, suite, target, name, repeat, metric
             ) TO {literal(str(temporary))} ({options})""",
             suite,

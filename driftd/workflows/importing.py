@@ -181,16 +181,23 @@ class Importer:
         require_known("metric in the file", filter(None, [self._option]), scored)
         rows = scores.rows_by_series()
         routes, kept = self._routes(source, rows, notes), set[str]()
+        exported = {
+            pair: scores.restore_sent_names(rows[pair])
+            for pair, to in routes.items()
+            if to.monitor and to.monitor.is_fed
+        }
         with _about(source):
-            names = {pair: self._pass_names(to, scores.metric_names) for pair, to in routes.items()}
+            names = {
+                pair: self._pass_names(to, scores.metric_names, exported.get(pair))
+                for pair, to in routes.items()
+            }
         for pair, to in list(routes.items()):
             feed = to.monitor.feed if to.monitor else Feed()
             if window := feed.window or scores.window:
-                in_file, in_feed = names[pair]
-                admission = Admission(replace(feed, pass_metric=in_feed), self._redactor())
-                renamed = {in_file: in_feed or "pass"}
+                renamed, pass_metric = names[pair]
+                admission = Admission(replace(feed, pass_metric=pass_metric), self._redactor())
                 arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), admission, renamed)]
-                stream = _Stream(arrivals, window, not feed.window, in_feed)
+                stream = _Stream(arrivals, window, not feed.window, pass_metric)
                 histories.append((routes.pop(pair), stream))
                 kept |= {*OF_ONE_RESULT, *map(column_name, feed.attributes.values())}
                 notes += admission.notes
@@ -206,20 +213,28 @@ class Importer:
         """The metric that `--pass-metric` names."""
         return column_name(self.read_options.pass_metric or "") or None
 
-    def _pass_names(self, to: Destination, metrics: Collection[str]) -> tuple[str, str | None]:
-        """The name of `pass` in a file with these metrics, and in the feed that the file joins.
+    def _pass_names(
+        self, to: Destination, metrics: Collection[str], exported: str | None
+    ) -> tuple[str | None, str | None]:
+        """The file's metric that is read as `pass`, and the `pass_metric` of its feed.
 
-        They differ if a tool has renamed its score, and in driftd's own export.
+        A feed's scores keep the names that they were sent under. The setting may be misspelt, so no
+        other score is given its name. `exported` is the setting that an export was written under.
         """
         if not (to.monitor and to.monitor.is_fed):
-            return self._option or "pass", None
-        known = pass_metric_of(to.monitor, self.store.series.monitored().get((to.suite, to.target)))
-        if known is None or known not in metrics:
-            return self._option or "pass", known or self._option
-        if to.monitor.feed.pass_metric and self._option not in (None, known):
+            return self._option, None
+        series = self.store.series.monitored().get((to.suite, to.target))
+        known = pass_metric_of(to.monitor, series)
+        if known is None:
+            return None, self._option or (None if series and series.run_count else exported)
+        if self._option in (None, known):
+            return None, known
+        if known not in metrics:
+            return self._option, known
+        if to.monitor.feed.pass_metric:
             fix = "change it in driftd.yaml, or leave out --pass-metric"
             raise InputError(f'the `pass_metric` of "{to.suite}" is "{known}"; {fix}')
-        return self._option or known, self._option or known
+        return None, self._option
 
     def _redactor(self) -> Redactor:
         keyring, listen = Keyring(self.project.root, os.environ), self.project.listen

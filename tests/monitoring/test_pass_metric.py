@@ -234,19 +234,95 @@ def test_one_import_that_names_the_pass_metric_does_not_split_the_history(
     assert [run.pass_rate for run in world.runs] == [0.95] * 14 + [0.5] * 7
 
 
-@pytest.mark.parametrize("in_file", ["ok", "pass", "renamed"])
-def test_imported_scores_follow_a_later_change_whatever_the_file_called_them(
-    world, driftd, imports, shop, in_file
-):
+def test_imported_scores_follow_a_later_change(world, driftd, imports, shop):
     name(world, "ok", shop=shop)
-    options = ["--pass-metric", in_file] * (in_file == "renamed")
-    imports(range(3), 38, *options, metrics=(in_file, "tone"))
+    imports(range(3), 38, metrics=("ok", "tone"))
     assert totals(driftd) == [["pass", 120, 114], ["tone", 120, 30]]
 
     name(world, "tone", shop=shop)
     world.advance()
 
     assert totals(driftd) == [["ok", 120, 114], ["pass", 120, 30]]
+
+
+@pytest.mark.parametrize(("in_file", "mended"), [("pass", None), ("correct", "correct")])
+def test_mending_a_misspelt_setting_takes_no_imported_score_from_pass(
+    world, driftd, imports, shop, in_file, mended
+):
+    options = ["--pass-metric", in_file] * bool(mended)
+    name(world, "corect", shop=shop)
+    imports(range(14), 38, *options, metrics=(in_file,))
+    name(world, mended, shop=shop)
+    imports(range(14, 20), 20, metrics=(in_file,))
+    world.now += timedelta(hours=20)
+    world.advance()
+
+    assert totals(driftd) == [["pass", 800, 652]]
+    [incident] = world.incidents
+    assert (incident.metric, incident.latest.shift.before) == ("pass", pytest.approx(0.95))
+
+
+def exported(world, driftd, imports, shop, file):
+    """A history whose pass was sent as `pass` at first, and then as `=ok`."""
+    name(world, "=ok", shop=shop)
+    imports(range(2), 38, metrics=("pass", "tone"))
+    imports(range(2, 5), 36, metrics=("=ok", "tone"))
+    world.now += timedelta(hours=6)
+    world.advance()
+    driftd("export", file)
+    assert totals(driftd) == [["pass", 200, 184], ["tone", 200, 50]]
+
+
+@pytest.mark.parametrize("file", ["all.csv", "all.jsonl", "all.parquet"])
+@pytest.mark.parametrize("later", [None, "=ok", "tone"])
+def test_an_export_adds_nothing_to_its_own_store_whatever_the_setting_is_by_then(
+    world, driftd, imports, shop, file, later
+):
+    exported(world, driftd, imports, shop, file)
+    name(world, later, shop=shop)
+    world.advance()
+    before = totals(driftd)
+
+    again = driftd("import", file)
+    world.advance(3)
+
+    assert (again.code, totals(driftd)) == (0, before)
+    assert "left out" not in again.out + again.err
+    assert "ignored" not in again.out + again.err
+
+
+@pytest.mark.parametrize("setting", [None, "=ok"])
+def test_an_export_gives_a_new_monitor_the_same_scores_and_the_names_they_came_under(
+    world, driftd, imports, shop, setting
+):
+    exported(world, driftd, imports, shop, "all.csv")
+    monitor = shop | ({"pass_metric": setting} if setting else {})
+    world.configure(monitors={"shop": monitor}, data_dir="new")
+
+    assert driftd("import", "all.csv").code == 0
+    world.advance()
+    assert totals(driftd) == [["pass", 200, 184], ["tone", 200, 50]]
+    assert [run.pass_rate for run in world.runs] == [0.95] * 2 + [0.9] * 3
+
+    world.configure(monitors={"shop": shop | {"pass_metric": "pass"}}, data_dir="new")
+    world.advance()
+    assert totals(driftd) == [["=ok", 120, 108], ["pass", 80, 76], ["tone", 200, 50]]
+
+
+def test_an_export_has_its_pass_rate_without_any_monitor(world, driftd, imports, shop):
+    exported(world, driftd, imports, shop, "all.csv")
+    world.configure(data_dir="new")
+
+    assert driftd("import", "all.csv").code == 0
+    assert totals(driftd) == [["pass", 200, 184], ["tone", 200, 50]]
+
+
+def test_a_row_of_an_export_that_is_posted_has_the_name_that_it_came_under(world, driftd):
+    name(world, None)
+    post_rows(world, [each | {"sent_as": "ok"} for each in rows_at(world.now, 20, metric="pass")])
+    world.advance(3)
+
+    assert totals(driftd) == [["ok", 20, 20]]
 
 
 def test_the_option_changes_what_an_import_named_but_not_what_the_config_names(
