@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from driftd.core import AttributeCause, Explanation, Level, SeriesKey, stored_fields
+from driftd.core import AttributeCause, Attribution, Explanation, Level, SeriesKey, stored_fields
 
 Update = Literal["opened", "worsened", "resolved"]
 # How a channel heard of a change. `covered`: an alert about another incident had said the same.
@@ -39,7 +39,8 @@ class Told:
 
 
 @stored_fields(
-    "id kind monitor target metric opening latest timeline announced told attribute now notes",
+    "id kind monitor target metric opening latest timeline announced told attribute now notes"
+    " worse_case",
     pending_update="news",
     category="subject",
 )
@@ -66,6 +67,8 @@ class Incident:
     attribute: AttributeCause | None = None
     # The level of `latest.followed`, once there have been runs since it was found.
     now: Level | None = None
+    # Beside `now`: the named case that is furthest off, if it is not the one that is followed.
+    worse_case: Attribution | None = None
     # Further lines of its alert, each a label and a text, from what its detector does not read.
     notes: tuple[tuple[str, str], ...] = ()
 
@@ -108,7 +111,7 @@ class Incident:
 
     def as_found(self) -> "Incident":
         """Without what later runs have added."""
-        return replace(self, now=None)
+        return replace(self, now=None, worse_case=None)
 
     def told_to(self, channel: str) -> list[Told]:
         return [t for t in self.told if t.channel == channel and t.manner != "still open"]

@@ -58,6 +58,7 @@ def apply_findings(
                 earlier,
                 latest=replace(explanation, events=events),
                 now=None,
+                worse_case=None,
                 timeline=(*earlier.timeline, entry),
                 pending_update=pending_update,
             )

@@ -147,7 +147,9 @@ def _drift_summary(incident: Incident, is_fresh: bool) -> str:
     shift, onset = explanation.followed if now else explanation.shift, explanation.onset.at
     movement = movement_text(metric, shift.before, now.value if now else shift.after.value)
     moved = f"{name_text(metric.label)}{scope_text(shift.scope)} {movement}"
-    if shift.scope.kind == "case":
+    if incident.worse_case:
+        moved += f" (and case {_movements(metric, (incident.worse_case,))})"
+    elif shift.scope.kind == "case":
         others = sum(each.name != shift.scope.name for each in explanation.cases)
         moved += f" (and {plural(others, 'more case')})" * bool(others)
     cause = explanation.cause[0] if explanation.cause else None

@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from driftd.core import LATEST_RUNS, History, Level, Policy, SeriesKey, level_now, metric_named
+from driftd.core import (
+    LATEST_RUNS,
+    Attribution,
+    History,
+    Level,
+    Policy,
+    Scope,
+    SeriesKey,
+    level_now,
+    metric_named,
+)
 from driftd.detect import DetectorState, examine, run_levels
 from driftd.incidents import Incident, apply_findings, kind_of
 
@@ -35,4 +45,21 @@ def with_level_now(history: History, incident: Incident) -> Incident:
         return replace(incident, now=replace(incident.now, is_current=bool(runs[-1].count)))
     known = Level(shift.after.value, found_at, 1)
     now = level_now(metric_named(incident.metric), since) or replace(known, is_current=False)
-    return replace(incident, now=now)
+    return replace(incident, now=now, worse_case=_worse_case(history, incident, now))
+
+
+def _worse_case(history: History, incident: Incident, now: Level) -> Attribution | None:
+    """The case in a headline may be mended while another one keeps the incident open."""
+    shift, metric = incident.latest.followed, metric_named(incident.metric)
+    if shift.scope.kind != "case":
+        return None
+    direction = 1 if shift.after.value > shift.before else -1
+    worst, furthest = None, direction * (now.value - shift.before)
+    for case in incident.latest.cases:
+        runs = run_levels(history, incident.metric, Scope("case", case.name))
+        level = level_now(metric, [run for run in runs if run.at >= incident.latest.onset.at])
+        if level is None or case.name == shift.scope.name:
+            continue
+        if (moved := direction * (level.value - case.before)) > furthest:
+            worst, furthest = replace(case, after=level.value), moved
+    return worst

@@ -2,9 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 
-from driftd.incidents import facts
+from driftd.incidents import change_summary, facts
 from tests.support.servers import Answer
 from tests.support.world import BROKEN, HEALTHY, failing, with_open_drift, yes_suite
 
@@ -84,6 +85,34 @@ def test_an_alert_names_both_cases_that_broke_together_and_their_checks(world, s
     [incident] = world.hook.bodies[0]["incidents"]
     assert headline in world.summaries[0]
     assert (incident["cases"], incident["checks"]) == (["q0", "q1"], ["c0", "c1"])
+
+
+def test_an_incident_waits_for_the_second_case_and_says_so(world):
+    world.configure(suite=_suite_with_a_check_for_each_case(210))
+    world.advance(10, failing(0))
+    world.advance(9, failing(2))
+    world.advance(9, lambda request: "no" if request.prompt == "1" else "yes")
+
+    [incident] = world.incidents
+    assert "(and case q1 100% -> 0%)" in change_summary(incident)
+    assert world.told == ["opened"]
+
+    world.advance(8, failing(0))
+    assert world.told == ["opened", "resolved"]
+
+
+def test_the_last_word_is_about_the_case_that_a_repair_left_broken(world):
+    world.configure(suite=_suite_with_a_check_for_each_case(30))
+    passes = np.random.default_rng(0).random((40, 30)) < np.repeat([1, 0.6], [18, 12])
+    passes[24:30, :15] = passes[24:, 0] = False
+    states = []
+    for row in passes:
+        world.advance(1, lambda request, row=row: "yes" if row[int(request.prompt)] else "no")
+        states.append(world.status.monitors[0].state)
+
+    assert world.told == ["opened", "resolved", "opened"]
+    assert "case q0 100% -> 0%" in world.summaries[-1]
+    assert set(states[26:]) == {"drifting"}
 
 
 def test_the_checks_of_a_worse_alert_say_which_drop_they_share_and_that_there_are_more(world):

@@ -81,6 +81,47 @@ def test_one_run_at_a_time_finds_what_one_replay_finds(setup):
     assert essence(in_steps(history, range(1, history.next_run + 1))) == essence(at_once)
 
 
+@pytest.mark.parametrize("metric", ["pass", "score"])
+@pytest.mark.parametrize("mended_first", [0, 1])
+@pytest.mark.parametrize("lag", [0, 1, 3, 6, 30])
+def test_an_incident_is_open_while_a_case_that_broke_a_little_later_is_broken(
+    metric, mended_first, lag
+):
+    rng = np.random.default_rng(lag)
+    table = (rng.random((120, 100)) < np.repeat([1, 0.8], [70, 30])) * 1.0
+    if metric == "score":
+        table = rng.normal(0.85, 0.04, table.shape).clip(0, 1)
+    ends = np.roll([80, 105], mended_first)
+    table[40 : ends[0], 0] = table[40 + lag : ends[1], 1] = 0
+    history = as_history({metric: table})
+    at_once = examine(history, DetectorState(), Policy())[1]
+
+    *before, last = at_once
+    opened = [each for each in before if each.change == "opened"]
+    assert [each.run for each in before if each.change == "recovered"] == [
+        each.run for each in opened[1:]
+    ]
+    assert (last.change, last.run >= 105) == ("recovered", True)
+    named = {case.name for each in before if each.explanation for case in each.explanation.cases}
+    assert named >= {"case-0", "case-1"}
+    assert essence(in_steps(history, range(38, 121))) == essence(at_once)
+
+
+@pytest.mark.parametrize("broken", [10, 30])
+def test_a_case_that_stays_broken_has_its_incident_in_the_run_in_which_the_suite_recovers(broken):
+    table = (np.random.default_rng(broken).random((110, 50)) < np.repeat([1, 0.8], [35, 15])) * 1.0
+    table[40:60, :broken] = table[40:90, 0] = 0
+    history = as_history({"pass": table})
+    at_once = examine(history, DetectorState(), Policy())[1]
+
+    _, back, left, mended = at_once
+    assert (back.change, left.change, left.run) == ("recovered", "opened", back.run)
+    assert [(c.name, c.before, c.after) for c in left.explanation.cases] == [("case-0", 1, 0)]
+    assert left.explanation.onset.at.timestamp() == history.times_s[40]
+    assert (mended.change, 90 < mended.run < 100) == ("recovered", True)
+    assert essence(in_steps(history, range(38, 111))) == essence(at_once)
+
+
 def test_summing_up_old_runs_changes_no_finding():
     rng = np.random.default_rng(0)
     level = np.repeat([0.8, 0.95, 0.6, 0.95, 0.9], [700, 1800, 400, 900, 500])

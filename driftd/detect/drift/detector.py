@@ -19,10 +19,11 @@ from driftd.core import (
 from driftd.detect.detector import Detector
 from driftd.detect.drift import parameters as p
 from driftd.detect.drift.cells import Cells, MetricHistory
-from driftd.detect.drift.explain import describe
+from driftd.detect.drift.explain import next_change
+from driftd.detect.drift.hidden_cases import broken_alongside, left_broken
 from driftd.detect.drift.judges import blame_judge
 from driftd.detect.drift.recovery import first_recovery, first_retirement, followed, has_held
-from driftd.detect.drift.reference import with_left_out, without_case_evidence
+from driftd.detect.drift.reference import with_left_out
 from driftd.detect.drift.regrading import regraded_runs, with_regraded
 from driftd.detect.drift.scale import DIRECTIONS, Direction, MetricScale
 from driftd.detect.drift.search import Search
@@ -132,6 +133,8 @@ def _follow(
             findings.append(
                 Finding("drift", name, step.change, step.run, at, step.explanation, step.level)
             )
+            if step.change in ("recovered", "retired") and (left := step.state.incident):
+                findings.append(Finding("drift", name, "opened", step.run, at, left.explanation))
         state, run = step.state, step.run + 1
     if state.incident:
         return state, findings
@@ -140,21 +143,10 @@ def _follow(
     return replace(state, reference=reference, reference_runs=reference.runs_per_case), findings
 
 
-def _next_change(
-    search: Search, reference: Reference, run: int, stop: int, directions: tuple[Direction, ...]
-) -> tuple[Reference, Episode | None]:
-    while True:
-        reference, found = search.advance(reference, run, stop, directions)
-        if found is None or (episode := describe(search, found)):
-            return reference, episode if found else None
-        # The case has moved by too little to matter. It keeps its reference, since it may move on.
-        reference = without_case_evidence(reference, found.alarm.group.removeprefix("case:"))
-
-
 def _until_alarm(
     search: Search, state: MetricState, run: int, stop: int, directions: tuple[Direction, ...]
 ) -> _Step:
-    reference, episode = _next_change(search, state.reference, run, stop, directions)
+    reference, episode = next_change(search, state.reference, run, stop, directions)
     if episode is None:
         return _Step(stop - 1, replace(state, reference=reference))
     departure = episode.departures[0]
@@ -238,28 +230,35 @@ def _while_open(
     retired = first_retirement(incident.departures, attempts)
     last = min(each for each in (back and back.run, retired, int(cells.runs[-1])) if each)
 
+    if other := broken_alongside(search, incident, state.recovered_run or 0, run, last + 1):
+        last = max(other.departures[0].found_run, int(cells.runs[0]))
     direction = incident.departures[0].direction
-    reference, further = _next_change(search, state.reference, run, last + 1, (direction,))
-    if further:
-        last = further.departures[0].found_run
-    if back and back.run == last:
+    reference, further = next_change(search, state.reference, run, last + 1, (direction,))
+    if further and further.departures[0].found_run < last:
+        other, last = None, further.departures[0].found_run
+    if back and back.run == last and not other:
         since = search.source.of_runs(search.source.runs_between(back.since_run, last + 1))
         level = search.scale.to_unit(since.sums.sum() / since.counts.sum())
         resumed = _resumed(search, incident, back.since_run)
         state = replace(state, reference=resumed, incident=None, recovered_run=back.since_run)
+        if left := left_broken(search, incident, back, level):
+            state = replace(state, reference=Reference(back.since_run), incident=left)
         if incident.is_regraded:
             return _Step(last, state, "retired")
         return _Step(last, state, "recovered", level=level)
-    if retired == last:
+    if retired == last and not other:
         resumed = replace(incident.reference, next_run=last + 1 - p.RETIRED_AFTER_RUNS)
         return _Step(last, replace(state, reference=resumed, incident=None), "retired")
 
     seen = cells.runs <= last
     departures = [followed(each, cells[seen], attempts[seen]) for each in incident.departures]
     incident = replace(incident, departures=tuple(departures))
-    if further is None:
+    if not (further := other or further):
         return _Step(last, replace(state, reference=reference, incident=incident))
     incident, is_news = worsened(search, incident, further)
+    if other:
+        # Even if an alert has named this case, the incident must now wait for it too.
+        incident = replace(incident, departures=(*departures, *other.departures))
     # The search starts from the new level, so that the same step is not found again and again.
     # A change that is no news yet may still be growing, so it first has to last.
     if is_news:

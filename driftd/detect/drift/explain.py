@@ -22,9 +22,17 @@ from driftd.detect.drift import parameters as p
 from driftd.detect.drift.attribution import CaseChanges
 from driftd.detect.drift.onset import Posterior, change_now, onset_posterior
 from driftd.detect.drift.recovery import new_departure
-from driftd.detect.drift.reference import SUITE, Moments, is_steady, with_cases, without_latest
+from driftd.detect.drift.reference import (
+    SUITE,
+    Moments,
+    is_steady,
+    with_cases,
+    without_case_evidence,
+    without_latest,
+)
+from driftd.detect.drift.scale import Direction
 from driftd.detect.drift.search import Found, Search
-from driftd.detect.drift.state import Episode, GroupLevels, LevelTotals
+from driftd.detect.drift.state import Episode, GroupLevels, LevelTotals, Reference
 from driftd.detect.drift.step_and_slope import LevelSeries
 from driftd.stats import Floats, ratio, slope_with_margin
 
@@ -43,9 +51,16 @@ class _View:
     members: Floats
 
 
-def describe(search: Search, found: Found) -> Episode | None:
-    """None if the alarm is about one case that has moved by less than the least effect."""
-    return _Describer(search, found).episode()
+def next_change(
+    search: Search, reference: Reference, run: int, stop: int, directions: tuple[Direction, ...]
+) -> tuple[Reference, Episode | None]:
+    """Add runs to the reference until a change is found that matters, and describe it."""
+    while True:
+        reference, found = search.advance(reference, run, stop, directions)
+        if found is None or (episode := _Describer(search, found).episode()):
+            return reference, episode if found else None
+        # The case has moved by too little to matter. It keeps its reference, since it may move on.
+        reference = without_case_evidence(reference, found.alarm.group.removeprefix("case:"))
 
 
 class _Describer:
@@ -58,8 +73,11 @@ class _Describer:
         self.first_place = max(kept - reach, least)
         self.offset = max(self.first_place - 3 * RUNS_TO_LEARN, 0)
         self.recent = search.source.of_runs(self.reference.runs[self.offset :].astype(np.int64))
+        skipped = search.cases_other_than or ()
+        self.counted = np.array([case.key not in skipped for case in self.recent.cases], float)
 
     def episode(self) -> Episode | None:
+        """None if the alarm is about one case that has moved by less than the least effect."""
         view = self._clearest_view()
         changes, times_s = view.changes, self.reference.times_s
         shift = self._shift(view, view.series, view.members)
@@ -81,7 +99,8 @@ class _Describer:
             # It was under way before the kept runs, so only the reference's start bounds it.
             moments_s[1] = self.reference.first_time_s
             shape = "unclear" if shape == "step" else shape
-        cases = changes.top_cases(view.members)
+        counted = {case.id for case, each in zip(changes.cases, self.counted, strict=True) if each}
+        cases = tuple(case for case in changes.top_cases(view.members) if case.name in counted)
         named = np.isin([case.id for case in changes.cases], [case.name for case in cases])
         explanation = Explanation(
             shift=shift,
@@ -107,14 +126,15 @@ class _Describer:
         view = self._view(self.alarm.group)
         if view.name.startswith(("case:", "tag:")):
             # The first case or tag to show a change may be one of many that moved.
-            suite, rest = self._view(SUITE), 1 - view.members
+            suite, rest = self._view(SUITE), (1 - view.members) * self.counted
             least = self.scale.least_effect(suite.changes.level_before(rest))
             matters = abs(change_now(suite.series, suite.posterior, is_selected=False)[1]) >= least
             bars = (view.changes, p.CLEAR_SDS), (suite.changes, p.CLEAR_AT_BEST_ONSET_SDS)
             for changes, bar in bars:
-                is_minor = changes.excess @ view.members < p.DOMINANT_SHARE * changes.excess.sum()
+                whole = changes.excess @ self.counted
+                is_minor = changes.excess @ view.members < p.DOMINANT_SHARE * whole
                 is_broad = is_minor and matters and changes.z(rest) >= bar
-                if is_broad or not changes.count @ rest:
+                if is_broad or not changes.count @ (1 - view.members):
                     return suite
         excess = view.changes.excess * view.members
         top = int(excess.argmax())

@@ -151,6 +151,8 @@ RETIRED_AFTER_RUNS = 8
 CLEARLY_WORSE = 1.5
 # A smaller further change is measured again at each run, until it has lasted this many.
 SETTLING_RUNS = 16
+# For so many runs after a change, the reference that starts there is too short to judge a case by.
+YOUNG_REFERENCE_RUNS = 24
 # An improvement becomes the reference after this time or this many runs, whichever comes first.
 # Until then a return to the old level is not a regression.
 TRIAL_S, LONGEST_TRIAL_RUNS = 7 * DAY_S, 400

@@ -66,6 +66,8 @@ class Search:
     # The metric's share of the budget in each run from `first_shared_run` on.
     shares: Floats
     first_shared_run: int
+    # If it is set, only single cases are tested, and not those with these keys.
+    cases_other_than: frozenset[str] | None = None
 
     def series(
         self, extension: Extension, name: str, suite: LevelSeries | None = None
@@ -187,6 +189,8 @@ class Search:
         # One case may settle on another of its answers for weeks, though the model is the same.
         if not self.scale.metric.is_distance:
             yield self._case_alarms(whole, cells, thresholds, directions)
+        if self.cases_other_than is not None:
+            return
         groups = whole.reference.groups
         tags = [group.weights for name, group in groups.items() if name.startswith("tag:")]
         tag_count = np.maximum((np.cumsum(tags, axis=1) > 0).sum(axis=0)[kept:], 1) if tags else 1
@@ -269,6 +273,8 @@ class Search:
         # A suite of one case is tested as a suite.
         margins = whole.case_evidence - np.where(cases > 1, needed, np.inf)[:, None, None]
         margins[..., ~np.isin(DIRECTIONS, directions)] = -np.inf
+        if self.cases_other_than:
+            margins[:, [case.key in self.cases_other_than for case in cells.cases]] = -np.inf
         for row in np.flatnonzero((margins >= 0).any(axis=(1, 2))).tolist():
             column, side = np.unravel_index(margins[row].argmax(), margins[row].shape)
             name, runs = f"case:{cells.cases[column].key}", p.CASE_ONSET_RUNS // 3
