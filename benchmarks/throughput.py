@@ -7,6 +7,7 @@ one loopback model, which runs in this process.
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -16,6 +17,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import driftd
 from tests.support.servers import Server
 
 CONCURRENCY = 16
@@ -84,6 +86,8 @@ def run_suite(program, arguments, cases, delay_s):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers", type=Path)
+    # pip has compiled the peers. With PYTHONDONTWRITEBYTECODE, nothing would do that for driftd.
+    compileall.compile_dir(Path(driftd.__file__).parent, quiet=1)
     floor_s = -(-1000 // CONCURRENCY) * 0.1
     print(
         "| Tool | 100 ms replies: wall, over the floor | Instant replies: CPU | Memory | `--help` |"

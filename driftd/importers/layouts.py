@@ -8,7 +8,17 @@ import numpy as np
 
 from driftd.files import Column, Columns, ValueFormatError, read_numbers
 
-SCORE_COLUMNS = ("time", "suite", "model", "case", "metric", "value", "repeat", "tags", "sent_as")
+SCORE_COLUMNS = (
+    "time",
+    "suite",
+    "model",
+    "case",
+    "metric",
+    "value",
+    "repeat",
+    "tags",
+    "pass_metric",
+)
 _TIME_COLUMNS = ("time", "timestamp", "datetime", "date")
 _CLOCK_TIME = re.compile(r"\s*\d{1,2}:\d\d")
 # Numbers in such a column name a row, and measure nothing.

@@ -66,7 +66,9 @@ def _arrival(row: Mapping[str, Json], only_monitor: str | None, now_s: float) ->
         [value] = read_numbers([text("value")], "point")
     except ValueFormatError:
         return arrival
-    metric = column_name(text("sent_as") or text("metric")) or "score"
+    metric = column_name(text("metric")) or "score"
+    if metric == "pass":
+        metric = column_name(text("pass_metric")) or metric
     arrival.fault, arrival.metrics = None, {metric: value}
     return arrival
 

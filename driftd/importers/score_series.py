@@ -129,7 +129,7 @@ class ScoreSeries:
 
 
 def with_verdicts(
-    table: ScoreTable, renamed: str | None, pass_metric: str | None
+    table: ScoreTable, renamed: str | None, pass_metric: str | None, is_export: bool
 ) -> tuple[ScoreTable, str | None]:
     """Choose the metric that says whether a result passed.
 
@@ -139,7 +139,8 @@ def with_verdicts(
     """
     values = {table.metrics[c]: table.value[table.metric == c] for c in np.unique(table.metric)}
     renamed = None if "pass" in values else renamed
-    for name in values.keys() & {renamed, pass_metric}:
+    # An export may have runs that were on another scale, and it must give those back as they are.
+    for name in values.keys() & {renamed, None if is_export else pass_metric}:
         if values[name].min() < 0 or values[name].max() > 1:
             raise InputError(f'"{name}" is not always from 0 to 1, so it cannot be pass')
     names = ["pass" if name == renamed else name for name in table.metrics]

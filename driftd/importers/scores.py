@@ -71,7 +71,7 @@ class Scores:
         self._suite = self._names("suite", "langfuse" if exported else path.name.partition(".")[0])
         self._model, self._case = self._names("model", "model"), self._names("case", RUN_MEAN)
         self._metric = self._names("metric", "score", column_name)
-        self._sent_as = self._names("sent_as", "", column_name)
+        self._sent_as = self._names("pass_metric", "", column_name)
         self._repeat, self._tags = self._names("repeat", ""), self._names("tags", "")
         self._case = self._pooled_by_tags()
         self._times_s = self._parsed("time", lambda texts: read_times(texts, dates))
@@ -97,6 +97,7 @@ class Scores:
         """
         metric, sent = self._metric, self._sent_as
         rows = rows[np.array([*map(bool, sent.distinct)])[sent.codes[rows]]]
+        rows = rows[np.array([name == "pass" for name in metric.distinct])[metric.codes[rows]]]
         if not len(rows):
             return None
         names = self.metric_names

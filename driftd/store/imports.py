@@ -213,10 +213,14 @@ def _add_score_rows(
         )
         connection.unregister("arrived")
         if table.pass_metric:
+            # The rule is that of `pass_metric.relabel`. It must be applied before the values are
+            # compared with the stored ones.
             db.change(
                 f"""UPDATE incoming AS new SET metric = 'pass', sent_as = metric
-                WHERE metric = ? AND NOT EXISTS (FROM incoming AS own
-                    WHERE own.metric = 'pass' AND {same_result("own", "new")})""",
+                WHERE metric = $1 AND NOT EXISTS (FROM incoming AS own
+                    WHERE own.metric = 'pass' AND {same_result("own", "new")})
+                AND run NOT IN (
+                    SELECT run FROM incoming WHERE metric = $1 AND value NOT BETWEEN 0 AND 1)""",
                 table.pass_metric,
             )
         joined = refused = 0

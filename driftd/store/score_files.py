@@ -35,7 +35,7 @@ _ROWS = f"""
         FROM cases
     )
     SELECT started_at, suite, target, coalesce(own_case, name) AS name, metric, value, repeat, tags,
-        if(metric = 'pass', pass_metric, NULL) AS sent_as
+        if(metric = 'pass', pass_metric, NULL) AS pass_metric
     FROM measurements JOIN chosen USING (run) JOIN named USING (case_key)
     LEFT JOIN (SELECT {RESULT}, pass_metric FROM results WHERE pass_metric IS NOT NULL)
         USING ({RESULT})
@@ -70,7 +70,7 @@ def export_scores(db: Database, path: Path, suite: str | None, target: str | Non
     sql = """SELECT 1 FROM results JOIN series ON series.id = series
         WHERE suite = coalesce($1, suite) AND target = coalesce($2, target)
         AND results.pass_metric IS NOT NULL LIMIT 1"""
-    last = ["tags", "sent_as"] if db.rows(sql, suite, target) else ["tags"]
+    last = ["tags", "pass_metric"] if db.rows(sql, suite, target) else ["tags"]
     if options.startswith(_CSV):
         options += f", FORCE_QUOTE (suite, model, 'case', metric, {', '.join(last)})"
     with replacing(path) as temporary:

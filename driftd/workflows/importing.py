@@ -195,15 +195,17 @@ class Importer:
             feed = to.monitor.feed if to.monitor else Feed()
             if window := feed.window or scores.window:
                 renamed, pass_metric = names[pair]
-                admission = Admission(replace(feed, pass_metric=pass_metric), self._redactor())
+                checked = None if exported.get(pair) else pass_metric
+                admission = Admission(replace(feed, pass_metric=checked), self._redactor())
                 arrivals = [*scores.arrivals(rows[pair], (to.suite, to.target), admission, renamed)]
                 stream = _Stream(arrivals, window, not feed.window, pass_metric)
                 histories.append((routes.pop(pair), stream))
                 kept |= {*OF_ONE_RESULT, *map(column_name, feed.attributes.values())}
                 notes += admission.notes
         for each in scores.series(routes):
-            table, note = with_verdicts(each.table(), *names[each.suite, each.model])
-            histories.append((routes[each.suite, each.model], table))
+            pair = each.suite, each.model
+            table, note = with_verdicts(each.table(), *names[pair], bool(exported.get(pair)))
+            histories.append((routes[pair], table))
             notes += filter(None, [note])
         notes[:0] = scores.notes(kept)
         return histories
@@ -229,12 +231,11 @@ class Importer:
             return None, self._option or (None if series and series.run_count else exported)
         if self._option in (None, known):
             return None, known
-        if known not in metrics:
-            return self._option, known
         if to.monitor.feed.pass_metric:
             fix = "change it in driftd.yaml, or leave out --pass-metric"
             raise InputError(f'the `pass_metric` of "{to.suite}" is "{known}"; {fix}')
-        return None, self._option
+        # A file that lacks the remembered metric is from a tool that has renamed it.
+        return (None, self._option) if known in metrics else (self._option, known)
 
     def _redactor(self) -> Redactor:
         keyring, listen = Keyring(self.project.root, os.environ), self.project.listen

@@ -87,18 +87,19 @@ def test_an_alert_names_both_cases_that_broke_together_and_their_checks(world, s
     assert (incident["cases"], incident["checks"]) == (["q0", "q1"], ["c0", "c1"])
 
 
-def test_an_incident_waits_for_the_second_case_and_says_so(world):
-    world.configure(suite=_suite_with_a_check_for_each_case(210))
-    world.advance(10, failing(0))
-    world.advance(9, failing(2))
-    world.advance(9, lambda request: "no" if request.prompt == "1" else "yes")
+def test_an_incident_waits_for_both_of_its_cases_and_says_which_is_still_broken(world):
+    world.configure(suite=_suite_with_a_check_for_each_case(20))
+    world.advance(24, failing(0))
+    world.advance(7, failing(1))
+    world.advance(7, failing(2))
+    world.advance(14, failing(1))
 
     [incident] = world.incidents
-    assert "(and case q1 100% -> 0%)" in change_summary(incident)
-    assert world.told == ["opened"]
+    assert "case q1 100% -> 100% (and case q0 100% -> 0%)" in change_summary(incident)
+    assert world.told == ["opened", "worsened"]
 
     world.advance(8, failing(0))
-    assert world.told == ["opened", "resolved"]
+    assert world.told == ["opened", "worsened", "resolved"]
 
 
 def test_the_last_word_is_about_the_case_that_a_repair_left_broken(world):

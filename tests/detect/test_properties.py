@@ -16,6 +16,7 @@ from driftd.core import Observations, Policy
 from driftd.detect import DRIFT, DetectorState, Effort, Forecast, examine, first_needed_run
 from driftd.incidents import facts, incident_json
 from driftd.workflows.backtest import replay
+from tests.support.detection import drift
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -120,6 +121,40 @@ def test_a_case_that_stays_broken_has_its_incident_in_the_run_in_which_the_suite
     assert left.explanation.onset.at.timestamp() == history.times_s[40]
     assert (mended.change, 90 < mended.run < 100) == ("recovered", True)
     assert essence(in_steps(history, range(38, 111))) == essence(at_once)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("metric", "good", "bad"), [("score", 0.85, 0.2), ("latency_s", 1, 5)])
+def test_a_young_monitor_with_unknown_results_keeps_an_incident_open_for_one_case(
+    metric, good, bad, seed
+):
+    rng, is_broken = np.random.default_rng(seed), np.zeros((70, 100), bool)
+    is_broken[12:32, :50] = is_broken[12:, 0] = True
+    table = np.where(is_broken, bad, good) * rng.lognormal(0, 0.05, is_broken.shape)
+    table[rng.random(table.shape) < 0.1] = np.nan
+    _, back, left = drift(table, metric)
+
+    assert (left.change, left.run) == ("opened", back.run)
+    assert left.explanation.shift.before == pytest.approx(good, rel=0.05)
+
+
+@pytest.mark.parametrize("removed", [0, 1])
+def test_an_incident_ends_once_one_of_its_cases_is_removed_and_the_other_is_mended(removed):
+    table = np.ones((110, 100))
+    table[40:80, 0] = table[60:80, 1] = 0
+    table[80:, removed] = np.inf
+
+    assert [each.change for each in drift(table)] == ["opened", "worsened", "recovered"]
+
+
+def test_removing_most_of_the_broken_cases_leaves_an_incident_for_the_last():
+    table = np.ones((80, 80))
+    table[40:, :20] = 0
+    table[55:, 1:20] = np.inf
+    _, gone, left = drift(table)
+
+    assert (gone.change, left.change, left.run) == ("retired", "opened", gone.run)
+    assert left.explanation.shift.scope.name == "case-0"
 
 
 def test_summing_up_old_runs_changes_no_finding():

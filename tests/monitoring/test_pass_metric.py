@@ -249,9 +249,10 @@ def test_imported_scores_follow_a_later_change(world, driftd, imports, shop):
 def test_mending_a_misspelt_setting_takes_no_imported_score_from_pass(
     world, driftd, imports, shop, in_file, mended
 ):
-    options = ["--pass-metric", in_file] * bool(mended)
     name(world, "corect", shop=shop)
-    imports(range(14), 38, *options, metrics=(in_file,))
+    refused = imports(range(14), 38, "--pass-metric", in_file, metrics=(in_file,))
+    assert 'the `pass_metric` of "shop" is "corect"' in refused.err
+    imports(range(14), 38, metrics=(in_file,))
     name(world, mended, shop=shop)
     imports(range(14, 20), 20, metrics=(in_file,))
     world.now += timedelta(hours=20)
@@ -317,9 +318,34 @@ def test_an_export_has_its_pass_rate_without_any_monitor(world, driftd, imports,
     assert totals(driftd) == [["pass", 200, 184], ["tone", 200, 50]]
 
 
+def test_a_tool_that_has_renamed_its_score_continues_the_history(world, driftd, imports, shop):
+    name(world, None, shop=shop)
+    for hours, metric in ((range(3), "ok"), (range(3, 5), "right")):
+        imports(hours, 38, "--pass-metric", metric, metrics=(metric,))
+
+    assert totals(driftd) == [["pass", 200, 190]]
+
+
+def test_an_export_gives_back_a_run_that_was_on_another_scale(world, driftd, imports, shop):
+    name(world, None, shop=shop)
+    imports(range(3), 38)
+    world.now += timedelta(hours=3)
+    sdk.log_score("shop", {f"q{n}": 2 for n in range(40)}, metric="ok", time=world.now)
+    name(world, "ok", shop=shop)
+    world.advance(3)
+    driftd("export", "all.csv")
+
+    for folder in (".driftd", "new"):
+        world.configure(monitors={"shop": shop | {"pass_metric": "ok"}}, data_dir=folder)
+        assert driftd("import", "all.csv").code == 0
+        assert totals(driftd) == [["ok", 40, 80], ["pass", 120, 114]]
+
+
 def test_a_row_of_an_export_that_is_posted_has_the_name_that_it_came_under(world, driftd):
     name(world, None)
-    post_rows(world, [each | {"sent_as": "ok"} for each in rows_at(world.now, 20, metric="pass")])
+    post_rows(
+        world, [each | {"pass_metric": "ok"} for each in rows_at(world.now, 20, metric="pass")]
+    )
     world.advance(3)
 
     assert totals(driftd) == [["ok", 20, 20]]

@@ -20,9 +20,15 @@ from driftd.detect.detector import Detector
 from driftd.detect.drift import parameters as p
 from driftd.detect.drift.cells import Cells, MetricHistory
 from driftd.detect.drift.explain import next_change
-from driftd.detect.drift.hidden_cases import broken_alongside, left_broken
+from driftd.detect.drift.hidden_cases import broken_alongside, incident_about, left_behind
 from driftd.detect.drift.judges import blame_judge
-from driftd.detect.drift.recovery import first_recovery, first_retirement, followed, has_held
+from driftd.detect.drift.recovery import (
+    Recovery,
+    first_recovery,
+    first_retirement,
+    followed,
+    has_held,
+)
 from driftd.detect.drift.reference import with_left_out
 from driftd.detect.drift.regrading import regraded_runs, with_regraded
 from driftd.detect.drift.scale import DIRECTIONS, Direction, MetricScale
@@ -230,35 +236,23 @@ def _while_open(
     retired = first_retirement(incident.departures, attempts)
     last = min(each for each in (back and back.run, retired, int(cells.runs[-1])) if each)
 
-    if other := broken_alongside(search, incident, state.recovered_run or 0, run, last + 1):
-        last = max(other.departures[0].found_run, int(cells.runs[0]))
+    alongside = broken_alongside(search, incident, state.recovered_run or 0, range(run, last + 1))
+    last = alongside.departures[0].found_run if alongside else last
     direction = incident.departures[0].direction
     reference, further = next_change(search, state.reference, run, last + 1, (direction,))
-    if further and further.departures[0].found_run < last:
-        other, last = None, further.departures[0].found_run
-    if back and back.run == last and not other:
-        since = search.source.of_runs(search.source.runs_between(back.since_run, last + 1))
-        level = search.scale.to_unit(since.sums.sum() / since.counts.sum())
-        resumed = _resumed(search, incident, back.since_run)
-        state = replace(state, reference=resumed, incident=None, recovered_run=back.since_run)
-        if left := left_broken(search, incident, back, level):
-            state = replace(state, reference=Reference(back.since_run), incident=left)
-        if incident.is_regraded:
-            return _Step(last, state, "retired")
-        return _Step(last, state, "recovered", level=level)
-    if retired == last and not other:
-        resumed = replace(incident.reference, next_run=last + 1 - p.RETIRED_AFTER_RUNS)
-        return _Step(last, replace(state, reference=resumed, incident=None), "retired")
+    if further := further or alongside:
+        last = further.departures[0].found_run
 
     seen = cells.runs <= last
     departures = [followed(each, cells[seen], attempts[seen]) for each in incident.departures]
-    incident = replace(incident, departures=tuple(departures))
-    if not (further := other or further):
+    tried = [each for each in departures if each.untried_runs < p.RETIRED_AFTER_RUNS]
+    back = back if back and back.run == last else None
+    if (back or not tried) and (step := _ended(search, state, incident, last, back)):
+        return step
+    incident = replace(incident, departures=tuple(tried or departures))
+    if further is None:
         return _Step(last, replace(state, reference=reference, incident=incident))
     incident, is_news = worsened(search, incident, further)
-    if other:
-        # Even if an alert has named this case, the incident must now wait for it too.
-        incident = replace(incident, departures=(*departures, *other.departures))
     # The search starts from the new level, so that the same step is not found again and again.
     # A change that is no news yet may still be growing, so it first has to last.
     if is_news:
@@ -267,3 +261,24 @@ def _while_open(
         reference = Reference(last - p.SETTLING_RUNS)
     state = replace(state, reference=reference, incident=incident)
     return _Step(last, state, "worsened" if is_news else None, incident.explanation)
+
+
+def _ended(
+    search: Search, state: MetricState, incident: Episode, last: int, back: Recovery | None
+) -> _Step | None:
+    """Without `back`, its cases are retired. None while it is unclear whether a case is broken."""
+    first = back.since_run if back else last + 1 - p.RETIRED_AFTER_RUNS
+    since = search.source.of_runs(search.source.runs_between(first, last + 1))
+    level = search.scale.to_unit(since.sums.sum() / since.counts.sum())
+    if (suspect := left_behind(search, incident, since)) and not suspect.is_clear:
+        return None
+    if suspect and (left := incident_about(search, suspect, incident, since, level)):
+        state = replace(state, reference=Reference(first), incident=left, recovered_run=first)
+    elif back:
+        resumed = _resumed(search, incident, first)
+        state = replace(state, reference=resumed, incident=None, recovered_run=first)
+    else:
+        state = replace(state, reference=replace(incident.reference, next_run=first), incident=None)
+    if back and not incident.is_regraded:
+        return _Step(last, state, "recovered", level=level)
+    return _Step(last, state, "retired")

@@ -57,10 +57,15 @@ def next_change(
     """Add runs to the reference until a change is found that matters, and describe it."""
     while True:
         reference, found = search.advance(reference, run, stop, directions)
-        if found is None or (episode := _Describer(search, found).episode()):
+        if found is None or (episode := describe(search, found)):
             return reference, episode if found else None
         # The case has moved by too little to matter. It keeps its reference, since it may move on.
         reference = without_case_evidence(reference, found.alarm.group.removeprefix("case:"))
+
+
+def describe(search: Search, found: Found) -> Episode | None:
+    """None if the alarm is about one case that has moved by less than the least effect."""
+    return _Describer(search, found).episode()
 
 
 class _Describer:
@@ -77,7 +82,6 @@ class _Describer:
         self.counted = np.array([case.key not in skipped for case in self.recent.cases], float)
 
     def episode(self) -> Episode | None:
-        """None if the alarm is about one case that has moved by less than the least effect."""
         view = self._clearest_view()
         changes, times_s = view.changes, self.reference.times_s
         shift = self._shift(view, view.series, view.members)

@@ -5,67 +5,141 @@ those runs looks steady there, so these tests use the frozen reference. They rem
 between calls, and read the same runs again each time.
 """
 
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
-from driftd.core import Estimate
+from driftd.core import Estimate, Onset, TrackedCase, from_epoch
 from driftd.detect.drift import parameters as p
 from driftd.detect.drift.attribution import CaseChanges
-from driftd.detect.drift.explain import next_change
-from driftd.detect.drift.recovery import Recovery
-from driftd.detect.drift.search import Search
+from driftd.detect.drift.cells import Cells
+from driftd.detect.drift.explain import describe, next_change
+from driftd.detect.drift.reference import extended
+from driftd.detect.drift.search import Alarm, Found, Search
+from driftd.detect.drift.single_cases import autocorrelation
 from driftd.detect.drift.state import Episode
-from driftd.stats import ratio
+from driftd.stats import Floats, ratio
 
 
-def broken_alongside(
-    search: Search, incident: Episode, since: int, run: int, stop: int
-) -> Episode | None:
-    """A case outside the incident's cases or tags, which broke at about the same time.
+def broken_alongside(search: Search, incident: Episode, since: int, runs: range) -> Episode | None:
+    """A case outside the incident's case or tag, which broke soon after it and has not been named.
 
     The runs before `since` belong to an earlier incident.
     """
-    first = incident.departures[-1].found_run + 1
-    stop = min(stop, first + p.YOUNG_REFERENCE_RUNS)
-    if incident.explanation.shift.scope.kind not in ("case", "tag") or run >= stop:
+    told, first = incident.explanation, incident.departures[-1].found_run + 1
+    stop = min(runs.stop, first + p.YOUNG_REFERENCE_RUNS)
+    if told.shift.scope.kind not in ("case", "tag") or runs.start >= stop:
         return None
-    inside = (key for each in incident.departures for key in each.keys)
-    return _broken_case(search, incident, inside, since, range(first, stop))
-
-
-def left_broken(search: Search, incident: Episode, back: Recovery, level: float) -> Episode | None:
-    """An incident for a case that is still broken, although the suite is back at `level`."""
-    source, direction = search.source, incident.departures[0].direction
-    cells = source.of_runs(source.runs_between(back.since_run, back.run + 1))
-    changes = CaseChanges(incident.reference.cases, cells, 0, direction, search.scale)
-    # Most of its runs must be off. One failure of a solid case is significant, but is no breakage.
-    least = search.scale.least_effect(changes.before, one_case=True)
-    is_off = (direction * (cells.means - changes.before) >= least) & (cells.counts > 0)
-    is_mostly_off = 2 * is_off.sum(axis=0) > (cells.counts > 0).sum(axis=0)
-    z = ratio(changes.excess, np.sqrt(changes.variance)) * is_mostly_off
-    if z[worst := int(z.argmax())] < 2 * p.CLEAR_SDS:
-        return None
-    others = (case.key for place, case in enumerate(cells.cases) if place != worst)
-    now = range(back.run, back.run + 1)
-    if (found := _broken_case(search, incident, others, 0, now)) is None:
-        return None
-    # Since this case broke, the rest of the suite has been down and has come back.
-    suite = incident.explanation.suite
-    suite = suite and replace(suite, after=Estimate(level, level, level))
-    explanation = replace(found.explanation, suite=suite, tags=())
-    return replace(found, explanation=explanation, reference=incident.reference)
-
-
-def _broken_case(
-    search: Search, incident: Episode, skipped: Iterable[str], since: int, tested: range
-) -> Episode | None:
-    start = max(since, int(incident.reference.runs[-1]) + 1, tested.start - p.CASE_ONSET_RUNS)
-    return next_change(
-        replace(search, cases_other_than=frozenset(skipped)),
+    inside = {key for each in incident.departures for key in each.keys}
+    named = {case.name for case in told.cases}
+    inside |= {key for key in incident.reference.cases.keys if TrackedCase.of_key(key).id in named}
+    start = max(since, int(incident.reference.runs[-1]) + 1, first - p.CASE_ONSET_RUNS)
+    _, found = next_change(
+        replace(search, cases_other_than=frozenset(inside)),
         replace(incident.reference, next_run=start),
-        tested.start,
-        tested.stop,
+        first,
+        stop,
         (incident.departures[0].direction,),
-    )[1]
+    )
+    return found if found and found.departures[0].found_run in runs else None
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A case that is still off in the runs in which the rest of an incident has gone."""
+
+    key: str
+    # A run of this case is off if its mean, times the incident's direction, is at least this.
+    edge: float
+    is_clear: bool
+
+
+def left_behind(search: Search, incident: Episode, since: Cells) -> Suspect | None:
+    """The case that is least likely to be back at its reference in these runs, if any is unlikely.
+
+    The test is Fisher's, on the runs that are off. So it needs no model of the case's noise.
+    """
+    frozen, direction = incident.reference, incident.departures[0].direction
+    if search.scale.metric.is_distance:
+        return None
+    changes = CaseChanges(frozen.cases, since, 0, direction, search.scale)
+    moved = direction * (changes.after - changes.before) * (changes.count > 0)
+    least = search.scale.least_effect(changes.before, one_case=True)
+    edges = direction * changes.before + np.maximum(moved / 2, least)
+    off, runs = _runs_off(since, direction, edges)
+    is_single = np.array([not case.is_pool for case in since.cases])
+    # A case is not broken if it has failed once, or if it has just been mended.
+    latest_off, latest = _runs_off(since, direction, edges, p.RECOVERY_WINDOWS[0])
+    is_mostly_off = (
+        is_single & (moved >= least) & (2 * off > runs) & (2 * latest_off >= latest.clip(1))
+    )
+    if not is_mostly_off.any():
+        return None
+    before = search.source.of_runs(frozen.runs[-p.CASE_ONSET_RUNS :].astype(np.int64))
+    place = {case.key: column for column, case in enumerate(since.cases)}
+    columns = np.array([place.get(case.key, -1) for case in before.cases], np.int64)
+    # The last entry takes the cases that have left the suite.
+    earlier = np.zeros((2, len(place) + 1))
+    earlier[:, columns] = _runs_off(before, direction, edges[columns])
+    off_before, runs_before = earlier[:, :-1]
+    lag = autocorrelation(frozen.lag_sums)
+
+    def chances(off: Floats, runs: Floats) -> Floats:
+        tails = scipy.stats.hypergeom.sf(off - 1, runs + runs_before, off + off_before, runs)
+        return np.where(is_mostly_off, tails, 1) ** ((1 - lag) / (1 + lag))
+
+    # An unknown result is no sign of recovery. For the suspicion, it counts like the known ones.
+    every = np.full(len(off), len(since) * 1.0)
+    if chances(np.round(ratio(off, runs) * every), every).min() > p.SUSPECT_CHANCE:
+        return None
+    worst = int((seen := chances(off, runs)).argmin())
+    # Like any alarm about a case, it is raised at a run in which the case has a result.
+    is_clear = seen[worst] * is_single.sum() <= p.LEFT_BROKEN_CHANCE and since.counts[-1, worst]
+    return Suspect(since.cases[worst].key, float(edges[worst]), bool(is_clear))
+
+
+def incident_about(
+    search: Search, suspect: Suspect, ended: Episode, since: Cells, level: float
+) -> Episode | None:
+    """The incident that follows the one that has ended. The whole suite is now at `level`."""
+    direction = ended.departures[0].direction
+    others = frozenset(case.key for case in since.cases) - {suspect.key}
+    alarm = Alarm(len(since) - 1, f"case:{suspect.key}", direction, len(since), 0)
+    # The runs between the reference and these are left out, since more was broken in them.
+    found = Found(alarm, extended(ended.reference, since, search.scale))
+    if (episode := describe(replace(search, cases_other_than=others), found)) is None:
+        return None
+    suite = ended.explanation.suite
+    explanation = replace(
+        episode.explanation,
+        suite=suite and replace(suite, after=Estimate(level, level, level)),
+        onset=_onset(search, suspect, ended, int(since.runs[-1])),
+        slope_per_week=None,
+        tags=(),
+        events=(),
+    )
+    return replace(episode, explanation=explanation, reference=ended.reference)
+
+
+def _runs_off(
+    cells: Cells, direction: int, edges: Floats, latest: int = 0
+) -> tuple[Floats, Floats]:
+    """For each case: the runs that are off, and all its runs. Or only among so many latest runs."""
+    seen, is_off = cells.counts[-latest:] > 0, direction * cells.means[-latest:] >= edges
+    return (is_off & seen).sum(axis=0), seen.sum(axis=0)
+
+
+def _onset(search: Search, suspect: Suspect, ended: Episode, last: int) -> Onset:
+    """The run from which the case's runs that are off outnumber its others the most."""
+    runs = search.source.runs_between(int(ended.reference.runs[-1]) + 1, last + 1)
+    cells = search.source.of_runs(runs[-p.CASE_ONSET_RUNS :])
+    column = [case.key for case in cells.cases].index(suspect.key)
+    is_off = ended.departures[0].direction * cells.means[:, column] >= suspect.edge
+    lead = np.cumsum((np.where(is_off, 1, -1) * (cells.counts[:, column] > 0))[::-1])[::-1]
+    near = cells.times_s[lead >= lead.max() - 1]
+    at, earliest, latest = map(from_epoch, (cells.times_s[lead.argmax()], near[0], near[-1]))
+    if len(cells) < len(runs) and near[0] == cells.times_s[0]:
+        # It was broken before the runs that were read.
+        earliest, at = from_epoch(ended.reference.times_s[-1]), min(ended.explanation.onset.at, at)
+    return Onset(at, earliest, latest)

@@ -153,6 +153,9 @@ CLEARLY_WORSE = 1.5
 SETTLING_RUNS = 16
 # For so many runs after a change, the reference that starts there is too short to judge a case by.
 YOUNG_REFERENCE_RUNS = 24
+# An incident does not end while one case's latest runs have at most the first chance of being so
+# bad. That case gets its own incident once the chance for any of the cases is at most the second.
+SUSPECT_CHANCE, LEFT_BROKEN_CHANCE = 0.01, 0.002
 # An improvement becomes the reference after this time or this many runs, whichever comes first.
 # Until then a return to the old level is not a regression.
 TRIAL_S, LONGEST_TRIAL_RUNS = 7 * DAY_S, 400

@@ -99,8 +99,8 @@ def first_recovery(departures: list[Departure], runs: Ints, least_runs: int) -> 
 
 
 def first_retirement(departures: tuple[Departure, ...], attempts: Cells) -> int | None:
-    """The first run at which the cases that carried the change have not been tried for long."""
-    untried = np.min([_untried_runs(each, attempts) for each in departures], axis=0)
+    """The first run at which the cases that carried one of them have not been tried for long."""
+    untried = np.max([_untried_runs(each, attempts) for each in departures], axis=0)
     retired = attempts.runs[untried >= p.RETIRED_AFTER_RUNS]
     return int(retired[0]) if retired.size else None
 

@@ -109,7 +109,8 @@ def autocorrelation(lag_sums: Floats) -> float:
     """
     products, squared_streaks, squares = lag_sums.sum(axis=0)
     is_clear = products > p.CLEAR_SDS * np.sqrt(squared_streaks)
-    return min(float(ratio(products, squares)), 0.95) if is_clear else 0.0
+    # One made-up event keeps a history without any from giving a ratio of rounding errors.
+    return min(float(products / (squares + 1)), 0.95) if is_clear else 0.0
 
 
 def _far_from_usual(
