@@ -56,10 +56,10 @@ def _worse_case(history: History, incident: Incident, now: Level) -> Attribution
     direction = 1 if shift.after.value > shift.before else -1
     worst, furthest = None, direction * (now.value - shift.before)
     for case in incident.latest.cases:
+        if case.name == shift.scope.name:
+            continue
         runs = run_levels(history, incident.metric, Scope("case", case.name))
         level = level_now(metric, [run for run in runs if run.at >= incident.latest.onset.at])
-        if level is None or case.name == shift.scope.name:
-            continue
-        if (moved := direction * (level.value - case.before)) > furthest:
+        if level and (moved := direction * (level.value - case.before)) > furthest:
             worst, furthest = replace(case, after=level.value), moved
     return worst
