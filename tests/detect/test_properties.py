@@ -138,6 +138,50 @@ def test_a_young_monitor_with_unknown_results_keeps_an_incident_open_for_one_cas
     assert left.explanation.shift.before == pytest.approx(good, rel=0.05)
 
 
+def red_runs(findings, stop):
+    is_red = np.zeros(stop, bool)
+    for each in findings:
+        if (each.kind, each.change) != ("drift", "worsened") and each.metric != "error":
+            is_red[each.run :] = each.change == "opened"
+    return is_red
+
+
+@pytest.mark.parametrize("unknown_runs", [3, 20])
+@pytest.mark.parametrize("is_mended", [False, True])
+@pytest.mark.parametrize(("metric", "good", "bad"), [("pass", 1, 0), ("latency_s", 1, 5)])
+def test_a_broken_case_with_unknown_results_stays_broken_until_it_is_seen_to_work(
+    metric, good, bad, is_mended, unknown_runs
+):
+    table, known_again = np.full((100, 100), good * 1.0), 50 + unknown_runs
+    table[40:50, :20] = table[40 : 50 if is_mended else None, 0] = bad
+    table[50:known_again, 0] = np.nan
+    history = as_history({metric: table})
+    at_once = examine(history, DetectorState(), Policy())[1]
+
+    is_red = red_runs(at_once, 100)
+    assert is_red[42:known_again].all()
+    assert (is_red[known_again + 2 :] != is_mended).all()
+    last = [each for each in at_once if each.metric == metric][-1]
+    assert is_mended or last.explanation.shift.scope.name == "case-0"
+    assert essence(in_steps(history, range(38, 101))) == essence(at_once)
+
+
+@pytest.mark.parametrize("good_runs", [4, 5, 8])
+def test_a_case_that_stays_broken_keeps_a_monitor_red_after_only_a_few_good_runs(good_runs):
+    table = np.ones((70, 100))
+    table[good_runs:25, :20] = table[good_runs:, 0] = 0
+
+    assert red_runs(drift(table), 70)[20:].all()
+
+
+def test_a_case_that_is_removed_in_a_repair_holds_the_incident_no_longer_than_retirement_takes():
+    table = np.ones((80, 40))
+    table[40:50, :20], table[50:, 0] = 0, np.inf
+    _, back = drift(table)
+
+    assert (back.change, back.run) == ("recovered", 57)
+
+
 @pytest.mark.parametrize("removed", [0, 1])
 def test_an_incident_ends_once_one_of_its_cases_is_removed_and_the_other_is_mended(removed):
     table = np.ones((110, 100))

@@ -100,6 +100,13 @@ class MetricHistory:
         table = np.reshape(tried, (len(cases), len(cells))).T * 1.0
         return replace(cells, cases=cases, counts=table, sums=table)
 
+    def unknown_ids(self, runs: Ints) -> set[str]:
+        """The ids of the cases with an unknown result, from the first of these runs to the last."""
+        first, last = runs[[0, -1]] - self.history.first_run
+        errors = self.history.errors.between(first, last + 1)
+        columns = np.unique(self.columns.of(errors)[errors.value > 0])
+        return {self.columns.cases[column].id for column in columns.tolist()}
+
     def first_graded_run(self, start: int, stop: int) -> int:
         """The first run with a value other than 0 or 1, or else `stop`."""
         self.reach(start)

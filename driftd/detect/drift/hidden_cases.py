@@ -17,9 +17,9 @@ from driftd.detect.drift.cells import Cells
 from driftd.detect.drift.explain import describe, next_change
 from driftd.detect.drift.reference import extended
 from driftd.detect.drift.search import Alarm, Found, Search
-from driftd.detect.drift.single_cases import autocorrelation
-from driftd.detect.drift.state import Episode
-from driftd.stats import Floats, ratio
+from driftd.detect.drift.single_cases import autocorrelation, expected_rates
+from driftd.detect.drift.state import Episode, Reference
+from driftd.stats import Bools, Floats
 
 
 def broken_alongside(search: Search, incident: Episode, since: int, runs: range) -> Episode | None:
@@ -58,26 +58,28 @@ class Suspect:
 def left_behind(search: Search, incident: Episode, since: Cells) -> Suspect | None:
     """The case that is least likely to be back at its reference in these runs, if any is unlikely.
 
-    The test is Fisher's, on the runs that are off. So it needs no model of the case's noise.
+    Both tests count the runs that are off, so they need no model of the case's noise. A suspicion
+    only makes the incident wait, so it may lean on what the other cases do. An alarm rests on
+    Fisher's test of the case's own runs.
     """
     frozen, direction = incident.reference, incident.departures[0].direction
     if search.scale.metric.is_distance:
         return None
-    changes = CaseChanges(frozen.cases, since, 0, direction, search.scale)
+    known = _last_known(search, frozen, since)
+    changes = CaseChanges(frozen.cases, known, 0, direction, search.scale)
     moved = direction * (changes.after - changes.before) * (changes.count > 0)
     least = search.scale.least_effect(changes.before, one_case=True)
     edges = direction * changes.before + np.maximum(moved / 2, least)
-    off, runs = _runs_off(since, direction, edges)
-    is_single = np.array([not case.is_pool for case in since.cases])
+    off, runs = _runs_off(known, direction, edges)
+    is_single = np.array([not case.is_pool for case in known.cases])
     # A case is not broken if it has failed once, or if it has just been mended.
-    latest_off, latest = _runs_off(since, direction, edges, p.RECOVERY_WINDOWS[0])
-    is_mostly_off = (
-        is_single & (moved >= least) & (2 * off > runs) & (2 * latest_off >= latest.clip(1))
-    )
+    latest_off, latest = _runs_off(_latest(known, p.RECOVERY_WINDOWS[0], 1), direction, edges)
+    is_mostly_off = is_single & (moved >= least) & (2 * off > runs) & (2 * latest_off >= latest)
+    is_mostly_off &= _is_still_run(search, known)
     if not is_mostly_off.any():
         return None
     before = search.source.of_runs(frozen.runs[-p.CASE_ONSET_RUNS :].astype(np.int64))
-    place = {case.key: column for column, case in enumerate(since.cases)}
+    place = {case.key: column for column, case in enumerate(known.cases)}
     columns = np.array([place.get(case.key, -1) for case in before.cases], np.int64)
     # The last entry takes the cases that have left the suite.
     earlier = np.zeros((2, len(place) + 1))
@@ -85,18 +87,21 @@ def left_behind(search: Search, incident: Episode, since: Cells) -> Suspect | No
     off_before, runs_before = earlier[:, :-1]
     lag = autocorrelation(frozen.lag_sums)
 
-    def chances(off: Floats, runs: Floats) -> Floats:
-        tails = scipy.stats.hypergeom.sf(off - 1, runs + runs_before, off + off_before, runs)
+    def chances(tails: Floats | float) -> Floats:
         return np.where(is_mostly_off, tails, 1) ** ((1 - lag) / (1 + lag))
 
-    # An unknown result is no sign of recovery. For the suspicion, it counts like the known ones.
-    every = np.full(len(off), len(since) * 1.0)
-    if chances(np.round(ratio(off, runs) * every), every).min() > p.SUSPECT_CHANCE:
+    usual = expected_rates(off_before[None], runs_before[None], is_single[None])[0]
+    weight = runs_before + p.CASE_PRIOR_RUNS
+    tails = scipy.stats.betabinom.sf(off - 1, runs, usual * weight, (1 - usual) * weight)
+    if chances(tails).min() > p.SUSPECT_CHANCE:
         return None
-    worst = int((seen := chances(off, runs)).argmin())
+    # Results from before these runs do not show that the case is still broken.
+    off, runs = _runs_off(_latest(known, len(since), 0), direction, edges)
+    exact = chances(scipy.stats.hypergeom.sf(off - 1, runs + runs_before, off + off_before, runs))
+    worst = int(exact.argmin())
     # Like any alarm about a case, it is raised at a run in which the case has a result.
-    is_clear = seen[worst] * is_single.sum() <= p.LEFT_BROKEN_CHANCE and since.counts[-1, worst]
-    return Suspect(since.cases[worst].key, float(edges[worst]), bool(is_clear))
+    is_clear = exact[worst] * is_single.sum() <= p.LEFT_BROKEN_CHANCE and known.counts[-1, worst]
+    return Suspect(known.cases[worst].key, float(edges[worst]), bool(is_clear))
 
 
 def incident_about(
@@ -122,12 +127,42 @@ def incident_about(
     return replace(episode, explanation=explanation, reference=ended.reference)
 
 
-def _runs_off(
-    cells: Cells, direction: int, edges: Floats, latest: int = 0
-) -> tuple[Floats, Floats]:
-    """For each case: the runs that are off, and all its runs. Or only among so many latest runs."""
-    seen, is_off = cells.counts[-latest:] > 0, direction * cells.means[-latest:] >= edges
-    return (is_off & seen).sum(axis=0), seen.sum(axis=0)
+def _last_known(search: Search, frozen: Reference, since: Cells) -> Cells:
+    """These runs, and the latest earlier results of each case that has too few in them.
+
+    So a case that the incident broke stays broken until it has been seen to work.
+    """
+    first = max(int(frozen.runs[-1]) + 1, int(since.runs[0]) - p.CASE_ONSET_RUNS)
+    earlier = search.source.runs_between(first, int(since.runs[0]))
+    cells = search.source.of_runs(np.r_[earlier, since.runs])
+    return _latest(cells, len(since), p.RECOVERY_WINDOWS[0])
+
+
+def _latest(cells: Cells, runs: int, results: int) -> Cells:
+    """Keeps so many latest runs, and so many latest results of each case. The rest is blank."""
+    kept = np.cumsum(cells.counts[::-1] > 0, axis=0)[::-1] <= results
+    kept[-runs:] = True
+    return replace(cells, counts=cells.counts * kept, sums=cells.sums * kept)
+
+
+def _is_still_run(search: Search, cells: Cells) -> Bools:
+    """For each case: it was lately tried, even with an unknown result, and not edited since."""
+    last_runs = (cells.runs[:, None] * (cells.counts > 0)).max(axis=0).tolist()
+    last_of_id = dict(sorted(zip((case.id for case in cells.cases), last_runs, strict=True)))
+    lately = cells.runs[-p.RETIRED_AFTER_RUNS :]
+    unknown = search.source.unknown_ids(lately)
+    return np.array(
+        [
+            last == last_of_id[case.id] and (last >= lately[0] or case.id in unknown)
+            for case, last in zip(cells.cases, last_runs, strict=True)
+        ]
+    )
+
+
+def _runs_off(cells: Cells, direction: int, edges: Floats) -> tuple[Floats, Floats]:
+    """For each case: the runs that are off, and all its runs."""
+    seen = cells.counts > 0
+    return (seen & (direction * cells.means >= edges)).sum(axis=0), seen.sum(axis=0)
 
 
 def _onset(search: Search, suspect: Suspect, ended: Episode, last: int) -> Onset:
