@@ -70,6 +70,22 @@ def test_a_solid_case_in_a_small_daily_suite_alerts_by_its_fifth_bad_run():
         assert found.explanation.cases[0].name == "case-0"
 
 
+@pytest.mark.parametrize("broken", [2, 3, 4])
+def test_a_few_solid_cases_that_break_in_a_noisy_suite_are_dated_and_measured_by_their_own_runs(
+    broken,
+):
+    right = 0
+    for seed in range(20):
+        table = noisy(np.r_[np.ones(35), np.linspace(0.4, 0.95, 15)], 70, seed)
+        table[60:, :broken] = 0
+        first = drift(table)[0]
+        after = {case.name: case.after for case in first.explanation.cases}
+        is_whole = all(after.get(f"case-{index}") == 0 for index in range(broken))
+        right += is_whole and onset_run(first, 4) == 60
+
+    assert right >= 18
+
+
 def test_one_case_that_breaks_in_a_suite_that_never_varied_is_told_whole():
     table = np.ones((320, 6))
     table[300:, 3] = 0

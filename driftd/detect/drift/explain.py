@@ -1,7 +1,7 @@
 """Describe the change that raised an alarm, and freeze the reference from before it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -128,18 +128,8 @@ class _Describer:
     def _clearest_view(self) -> _View:
         """If the whole suite changed, report the suite. If one case did, report that case."""
         view = self._view(self.alarm.group)
-        if view.name.startswith(("case:", "tag:")):
-            # The first case or tag to show a change may be one of many that moved.
-            suite, rest = self._view(SUITE), (1 - view.members) * self.counted
-            least = self.scale.least_effect(suite.changes.level_before(rest))
-            matters = abs(change_now(suite.series, suite.posterior, is_selected=False)[1]) >= least
-            bars = (view.changes, p.CLEAR_SDS), (suite.changes, p.CLEAR_AT_BEST_ONSET_SDS)
-            for changes, bar in bars:
-                whole = changes.excess @ self.counted
-                is_minor = changes.excess @ view.members < p.DOMINANT_SHARE * whole
-                is_broad = is_minor and matters and changes.z(rest) >= bar
-                if is_broad or not changes.count @ (1 - view.members):
-                    return suite
+        if view.name.startswith(("case:", "tag:")) and (suite := self._wider_view(view)):
+            return suite
         excess = view.changes.excess * view.members
         top = int(excess.argmax())
         is_dominant = excess[top] >= p.DOMINANT_SHARE * excess.sum() > 0
@@ -149,6 +139,24 @@ class _Describer:
             if alone >= view.changes.z(view.members) and self.recent.counts[-1, top]:
                 return self._view(f"case:{self.recent.cases[top].key}")
         return view
+
+    def _wider_view(self, part: _View) -> _View | None:
+        """The suite, if the first case or tag to show a change is one of many that moved."""
+        suite, rest = self._view(SUITE), (1 - part.members) * self.counted
+        if not all(each.changes.count @ (1 - part.members) for each in (part, suite)):
+            return suite
+        least = self.scale.least_effect(suite.changes.level_before(rest))
+        if abs(change_now(suite.series, suite.posterior, is_selected=False)[1]) < least:
+            return None
+        # A few cases that break together have a sharp onset, which the suite's noise would blur.
+        with_part = replace(suite, posterior=part.posterior, changes=part.changes)
+        broad = [
+            each
+            for each, bar in ((with_part, p.CLEAR_SDS), (suite, p.CLEAR_AT_BEST_ONSET_SDS))
+            if each.changes.z(rest) >= bar
+            and each.changes.excess @ (part.members - p.DOMINANT_SHARE * self.counted) < 0
+        ]
+        return max(broad, key=lambda each: each.changes.z(rest), default=None)
 
     def _view(self, name: str) -> _View:
         kind, _, detail = name.partition(":")
